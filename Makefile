@@ -1,0 +1,41 @@
+PYTHON ?= python3
+WORK ?= my-work
+BIN := .venv/bin
+
+.PHONY: lab test demo build lint benchmark
+
+lab: .venv/student.ready
+	$(BIN)/workbook start "$(WORK)" -- $(LAB_OPTIONS)
+
+demo: .venv/student.ready
+	$(BIN)/workbook demo
+
+test: .venv/dev.ready
+	$(BIN)/pytest -n 2 --dist worksteal
+
+build: .venv/dev.ready
+	$(BIN)/workbook build
+
+lint: .venv/dev.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/dev.ready
+	$(BIN)/python benchmarks/check_latency.py
+	$(BIN)/python benchmarks/commands.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# torch is pinned only when it is missing, so a build that is already in .venv stays.
+.venv/student.ready: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -c 'import torch' 2>/dev/null || $(BIN)/python -m pip install $$(grep '^torch==' constraints.txt)
+	grep -v '^torch==' constraints.txt > .venv/constraints.txt
+	$(BIN)/python -m pip install -c .venv/constraints.txt -e .
+	touch $@
+
+.venv/dev.ready: .venv/student.ready
+	$(BIN)/python -m pip install -c .venv/constraints.txt -e '.[dev]'
+	touch $@
