@@ -41,7 +41,7 @@ def attention_numpy(
     v: Float[np.ndarray, "keys d_v"],
 ) -> Float[np.ndarray, "queries d_v"]:
     """Scaled dot-product attention on NumPy arrays."""
-    return row_softmax(q @ k.T / math.sqrt(k.shape[1])) @ v
+    return row_softmax(q @ k.T / math.sqrt(k.shape[-1])) @ v
 
 
 def self_attention(

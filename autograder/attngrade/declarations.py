@@ -1,0 +1,104 @@
+"""What an exercise is, as far as a student may know. Answers belong in `attngrade.key`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from attngrade.variants import Problem
+
+STUDENT_ID = "student_id"
+
+
+@dataclass(frozen=True)
+class Ban:
+    """Built-ins that would do an exercise for the student."""
+
+    description: str
+    # As a TorchFunctionMode sees them, whatever alias the student uses.
+    torch_names: frozenset[str]
+
+
+BUILT_IN_SOFTMAX = Ban(
+    "PyTorch's softmax and log-softmax, in any form",
+    frozenset(
+        {"softmax", "special_softmax", "safe_softmax", "masked_softmax", "softmin", "gumbel_softmax"}
+        | {"log_softmax", "special_log_softmax", "cross_entropy", "cross_entropy_loss"}
+    ),
+)
+BUILT_IN_ATTENTION = Ban(
+    "PyTorch's own attention (`scaled_dot_product_attention`, `nn.MultiheadAttention`, `flex_attention`)",
+    frozenset(
+        {"scaled_dot_product_attention", "scaled_dot_product_attention_math", "flex_attention"}
+        | {"scaled_dot_product_flash_attention", "scaled_dot_product_flash_attention_for_cpu"}
+        | {"multi_head_attention_forward", "native_multi_head_attention", "transformer_encoder_layer_fwd"}
+    ),
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Exercise:
+    """`id` is the name that the student defines, and is unique across the course."""
+
+    id: str
+    title: str
+    points: int
+    minutes: int
+    hints: tuple[str, ...]
+    # Earlier exercises of the same chapter that an answer may call.
+    needs: tuple[str, ...] = ()
+    # Graded like any other, but nothing later in the chapter waits for it.
+    extension: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Code(Exercise):
+    """The student writes a function."""
+
+    off_limits: tuple[Ban, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Question(Exercise):
+    """The student assigns a value: a dictionary of the parts, or a bare value if there is only one part."""
+
+    # Each part's name, and the comment that stands beside its blank.
+    parts: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ByHand(Question):
+    """The parts are the steps of a calculation on the student's own numbers."""
+
+    problem: Problem
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Formula(Question):
+    """Each part is a formula in `symbols`, or a shape made of such formulas."""
+
+    symbols: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Choice(Question):
+    """Each part is one of `options`."""
+
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Chapter:
+    name: str
+    title: str
+    # The library module that holds this chapter's answers.
+    module: str
+    # Run before a submission's answers, so that they work even if the notebook's first cell is gone.
+    imports: str
+    exercises: tuple[Exercise, ...]
+
+    @property
+    def number(self) -> str:
+        return self.name[:2]
+
+    @property
+    def points(self) -> int:
+        return sum(exercise.points for exercise in self.exercises)

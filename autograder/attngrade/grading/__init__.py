@@ -1,0 +1,1 @@
+"""Grading saved notebooks, one or a whole class."""

@@ -1,0 +1,84 @@
+"""Judges the answers in one saved notebook, running them in other processes."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from attngrade import course
+from attngrade.declarations import Chapter, Code, Exercise
+from attngrade.grading.connection import Connection
+from attngrade.grading.launchers import Launch
+from attngrade.judging.code import judge_for
+from attngrade.judging.examiner import Examiner
+from attngrade.judging.references import prerequisite_sources
+from attngrade.judging.verdict import Status, Verdict
+from attngrade.notebooks.answers import NotebookCode
+from attngrade.running.messages import Job, Raised, Reply, Request
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How answers are run and judged."""
+
+    launch: Launch
+    seed: int
+    time_limit: float
+    # Whether an answer that fails along with a prerequisite is tried again with the prerequisite's reference.
+    forgive_prerequisites: bool
+
+
+class _SavedAnswers:
+    """Rebuilds whichever answer is asked for in a worker, and remembers the cell that it came from."""
+
+    def __init__(self, code: NotebookCode, chapter: Chapter, setting: Setting, references: Mapping[str, str]) -> None:
+        self._code = code
+        self._chapter = chapter
+        self._references = dict(references)
+        self._connection = Connection(setting.launch, setting.time_limit)
+        self.cells: dict[str, int] = {}
+
+    def __call__(self, request: Request) -> Reply:
+        functions = {exercise.id for exercise in self._chapter.exercises if isinstance(exercise, Code)}
+        if plan := self._code.plan(request.name, functions, provided=self._references):
+            self.cells[request.name] = plan.cell
+            return self._connection.do(Job(self._chapter.imports, plan.statements, request, self._references))
+        if broken := self._code.broken_cell(request.name):
+            self.cells[request.name] = broken.number
+            return Reply(defined=False, setup_error=Raised("SyntaxError", broken.problem))
+        return Reply(defined=False)
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def examine(code: NotebookCode, chapter: Chapter, setting: Setting) -> tuple[list[Verdict], str | None]:
+    """Return a verdict for each of the chapter's exercises, and the student id typed in the notebook."""
+    with closing(_SavedAnswers(code, chapter, setting, {})) as answers:
+        examiner = Examiner(answers, setting.seed)
+        verdicts = [examiner.verdict(exercise) for exercise in chapter.exercises]
+        student_id = examiner.student_id()
+    for index, verdict in enumerate(verdicts):
+        if setting.forgive_prerequisites and verdict.status in (Status.FAILED, Status.WAITING):
+            verdict = _forgiven(verdict, examiner.failing_prerequisites(verdict.exercise), code, setting)
+        verdicts[index] = replace(verdict, cell=answers.cells.get(verdict.exercise.id))
+    return verdicts, student_id
+
+
+def _forgiven(verdict: Verdict, failing: list[Exercise], code: NotebookCode, setting: Setting) -> Verdict:
+    """The rerun has seen reference code, so it gets a process of its own and only its score is kept."""
+    exercise = verdict.exercise
+    if not failing or not isinstance(exercise, Code):
+        return verdict
+    judge = judge_for(exercise, setting.seed)
+    references = prerequisite_sources(exercise)
+    with closing(_SavedAnswers(code, course.chapter_of(exercise), setting, references)) as answers:
+        points = max(judge.judge(answers(judge.request)).points, verdict.points)
+
+    names = " and ".join(f"`{need.id}`" for need in failing)
+    graded_with = f"This was graded with a correct {names} in place of yours, so that one bug costs one exercise."
+    if points == exercise.points:
+        return Verdict(exercise, Status.PASSED, points, (graded_with,))
+    if verdict.status is Status.WAITING:
+        own_fault = f"It also has a fault of its own, which `check` will name after you have fixed {names}."
+        return Verdict(exercise, Status.FAILED, points, (graded_with, own_fault))
+    return replace(verdict, points=points)

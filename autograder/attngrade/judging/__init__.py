@@ -1,0 +1,1 @@
+"""The side that holds the key and turns what an answer did into a verdict."""

@@ -1,0 +1,117 @@
+"""Whether two results agree, and if not, how they differ in a student's terms."""
+
+from typing import Any
+
+import numpy as np
+
+from attngrade.judging.verdict import Picture
+from attngrade.running.messages import Outcome
+
+# Rounding noise around a result that should be all zeros.
+_NOISE_FLOOR = 1e-5
+_PICTURE_SIDE = 8
+_KINDS = {"b": "booleans", "i": "integers", "u": "integers", "f": "floating-point numbers"}
+
+
+def wrong_entries(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> np.ndarray:
+    if expected.dtype.kind != "f":
+        return np.asarray(actual != expected)
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    return ~np.isclose(actual, expected, rtol=0, atol=max(tolerance * scale, _NOISE_FLOOR), equal_nan=True)
+
+
+def arrays_agree(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> bool:
+    return _same_form(actual, expected) and not wrong_entries(actual, expected, tolerance).any()
+
+
+def outputs_agree(actual: Outcome, expected: Outcome, tolerance: float) -> bool:
+    """False if either raised."""
+    return (
+        not (actual.raised or expected.raised)
+        and actual.returned == expected.returned
+        and len(actual.outputs) == len(expected.outputs)
+        and all(arrays_agree(*pair, tolerance) for pair in zip(actual.outputs, expected.outputs, strict=True))
+    )
+
+
+def wrong_gradients(actual: Outcome, expected: Outcome, tolerance: float) -> list[str]:
+    return [
+        name
+        for name, gradient in expected.gradients.items()
+        if not arrays_agree(actual.gradients.get(name, np.zeros_like(gradient)), gradient, tolerance)
+    ]
+
+
+def _same_form(actual: np.ndarray, expected: np.ndarray) -> bool:
+    return actual.shape == expected.shape and _KINDS.get(actual.dtype.kind) == _KINDS[expected.dtype.kind]
+
+
+def describe_arguments(arguments: dict[str, Any]) -> str:
+    def describe(name: str, value: Any) -> str:
+        if not hasattr(value, "shape"):
+            return f"`{name}={value!r}`"
+        array = np.asarray(value)
+        if array.ndim <= 1 and array.size <= 4:
+            return f"`{name}={np.array2string(array, precision=2, separator=', ')}`"
+        return f"`{name}` {array.shape}"
+
+    return ", ".join(describe(name, value) for name, value in arguments.items())
+
+
+def describe_difference(actual: Outcome, expected: Outcome, tolerance: float) -> str:
+    if actual.returned == "None":
+        return "Your function returns `None`. Is its `return` missing?"
+    if actual.returned != expected.returned or len(actual.outputs) != len(expected.outputs):
+        return f"Your function returns a {actual.returned}, but it should return a {expected.returned}."
+    index, mine, right = _first_wrong_output(actual, expected, tolerance)
+    subject = "Your result" if len(expected.outputs) == 1 else f"Item {index} of your result"
+    return f"{subject} {_how_arrays_differ(mine, right, tolerance)}"
+
+
+def _first_wrong_output(actual: Outcome, expected: Outcome, tolerance: float) -> tuple[int, np.ndarray, np.ndarray]:
+    pairs = enumerate(zip(actual.outputs, expected.outputs, strict=True))
+    return next((index, mine, right) for index, (mine, right) in pairs if not arrays_agree(mine, right, tolerance))
+
+
+def _how_arrays_differ(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> str:
+    if actual.shape != expected.shape:
+        return f"has shape {actual.shape}, but it should have shape {expected.shape}."
+    if not _same_form(actual, expected):
+        kind = _KINDS.get(actual.dtype.kind, "complex numbers")
+        return f"holds {kind}, but it should hold {_KINDS[expected.dtype.kind]}."
+    if not np.isfinite(actual).all():
+        return "contains NaN or infinity. Look for an `exp` that overflows, 0 ÷ 0, or infinity times 0."
+    if expected.dtype.kind == "f" and expected.size > 1 and expected.any():
+        if not actual.any():
+            return "is all zeros."
+        with np.errstate(all="ignore"):
+            factor = float((actual * expected).sum() / (expected * expected).sum())
+            if arrays_agree(actual / factor, expected, tolerance):
+                return f"is {factor:.3g} times the right one, in every entry."
+        if arrays_agree(np.sort(actual, axis=None), np.sort(expected, axis=None), tolerance):
+            return "has the right numbers in the wrong places. Look at each reshape and transpose."
+    wrong = wrong_entries(actual, expected, tolerance)
+    rows = np.flatnonzero(wrong.any(axis=-1).reshape(-1, wrong.shape[-2]).any(axis=0)) if wrong.ndim > 1 else []
+    if 0 < len(rows) < wrong.shape[-2]:
+        return f"is wrong only in row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_PICTURE_SIDE]))}."
+    return f"has the right shape, but {wrong.sum()} of its {wrong.size} entries are wrong."
+
+
+def picture_of(actual: Outcome, expected: Outcome, tolerance: float) -> Picture | None:
+    """Show the first matrix in which the results differ, if they have the same form."""
+    if actual.returned != expected.returned or len(actual.outputs) != len(expected.outputs):
+        return None
+    _, mine, right = _first_wrong_output(actual, expected, tolerance)
+    if not _same_form(mine, right):
+        return None
+    mine, right = np.atleast_2d(mine, right)
+    wrong = wrong_entries(mine, right, tolerance)
+    *leading, row, column = (int(index) for index in np.argwhere(wrong)[0])
+    window = [slice(at - at % _PICTURE_SIDE, at - at % _PICTURE_SIDE + _PICTURE_SIDE) for at in (row, column)]
+    ranges = [
+        ":" if size <= _PICTURE_SIDE else f"{part.start}:{min(part.stop, size)}"
+        for part, size in zip(window, wrong.shape[-2:], strict=True)
+    ]
+    index = ", ".join([*map(str, leading), *ranges])
+    caption = "" if index == ":, :" else f"[{index}]"
+    return Picture(caption, *(array[(*leading, *window)] for array in (right, mine, wrong)))

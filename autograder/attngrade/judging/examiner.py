@@ -1,0 +1,90 @@
+"""Takes a set of answers, live or saved, through the right judge for each exercise."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from attngrade import course
+from attngrade.declarations import STUDENT_ID, ByHand, Choice, Code, Exercise, Formula, Question
+from attngrade.judging import exceptions
+from attngrade.judging.by_hand import judge_by_hand
+from attngrade.judging.choices import judge_choices
+from attngrade.judging.code import judge_for
+from attngrade.judging.questions import UnreadableError, split_parts
+from attngrade.judging.verdict import Status, Verdict, not_started
+from attngrade.running.messages import Reply, Request
+from attngrade.variants import normalise_id
+
+# Self-study always sees the same cases, so a failure stays put while the student works on it.
+PRACTICE_SEED = 0
+NO_STUDENT_ID = "no_student_id"
+ASK_FOR_ID = f"Type your student id in the `{STUDENT_ID}` cell near the top of the notebook, and run that cell."
+
+Answers = Callable[[Request], Reply]
+
+
+class Examiner:
+    """Judges each exercise at most once."""
+
+    def __init__(self, answers: Answers, seed: int = PRACTICE_SEED) -> None:
+        self._answers = answers
+        self._seed = seed
+        self._verdicts: dict[str, Verdict] = {}
+
+    def verdict(self, exercise: Exercise) -> Verdict:
+        if exercise.id not in self._verdicts:
+            self._verdicts[exercise.id] = self._examine(exercise)
+        return self._verdicts[exercise.id]
+
+    def student_id(self) -> str | None:
+        return normalise_id(self._answers(Request(STUDENT_ID)).value)
+
+    def failing_prerequisites(self, exercise: Exercise) -> list[Exercise]:
+        return [need for need in course.prerequisites(exercise) if not self.verdict(need).passed]
+
+    def _examine(self, exercise: Exercise) -> Verdict:
+        request = judge_for(exercise, self._seed).request if isinstance(exercise, Code) else Request(exercise.id)
+        reply = self._answers(request)
+        verdict = self._judge(exercise, reply)
+        if verdict.status is not Status.FAILED:
+            return verdict
+        if reply.setup_error:
+            quote = ("This did not run", exceptions.quote(reply.setup_error))
+            verdict = replace(verdict, quotes=(quote, *verdict.quotes))
+        # An answer that does without a broken prerequisite keeps its own diagnosis.
+        used = [need for need in course.prerequisites(exercise) if need.id in reply.uses]
+        if broken := next((need for need in used if not self.verdict(need).passed), None):
+            message = f"This uses `{broken.id}`, which does not pass yet. Get that right first, then come back."
+            return Verdict(exercise, Status.WAITING, verdict.points, (message,))
+        return verdict
+
+    def _judge(self, exercise: Exercise, reply: Reply) -> Verdict:
+        if reply.lost:
+            return Verdict(exercise, Status.FAILED, messages=(f"Your answer {reply.lost}.",))
+        if not reply.defined:
+            if reply.setup_error:
+                return Verdict(exercise, Status.FAILED, messages=(f"`{exercise.id}` could not be defined.",))
+            return not_started(exercise)
+        if isinstance(exercise, Code):
+            return judge_for(exercise, self._seed).judge(reply)
+        assert isinstance(exercise, Question)
+        return self._judge_question(exercise, reply.value)
+
+    def _judge_question(self, exercise: Question, value: object) -> Verdict:
+        try:
+            parts = split_parts(exercise, value)
+        except UnreadableError as error:
+            return Verdict(exercise, Status.FAILED, messages=(str(error),))
+        if not parts:
+            return not_started(exercise)
+        if isinstance(exercise, ByHand):
+            if student_id := self.student_id():
+                return judge_by_hand(exercise, parts, student_id)
+            message = f"This problem's numbers come from your id, and there is none. {ASK_FOR_ID}"
+            return Verdict(exercise, Status.FAILED, messages=(message,), mistake=NO_STUDENT_ID)
+        if isinstance(exercise, Choice):
+            return judge_choices(exercise, parts)
+        assert isinstance(exercise, Formula)
+        # SymPy takes a third of a second to import, which most checks need not wait for.
+        from attngrade.judging.formulas import judge_formulas
+
+        return judge_formulas(exercise, parts)

@@ -1,0 +1,65 @@
+"""Mistakes that show as an exception, in any exercise, recognised by its message."""
+
+import re
+
+from attngrade.running.messages import Raised
+
+# Each is a mistake's id, a pattern in the exception's message, and the diagnosis.
+KNOWN_EXCEPTIONS = (
+    (
+        "view_of_transposed",
+        r"view size is not compatible",
+        "`view` cannot regroup a tensor whose axes have been swapped, because its numbers are no longer in order "
+        "in memory. `reshape` can.",
+    ),
+    (
+        "tensor_as_condition",
+        r"Boolean value of Tensor with more than one|truth value of an array",
+        "A whole tensor is being used as an `if` condition. To ask whether an optional argument was given, "
+        "write `is not None`.",
+    ),
+    (
+        "max_returns_pair",
+        r"torch\.return_types\.max",
+        "`max` along an axis returns two things, the values and their indices. Take `.values`, or use `amax`.",
+    ),
+    (
+        "torch_function_on_number",
+        r"sqrt\(\): argument 'input' .*must be Tensor",
+        "`torch.sqrt` takes only tensors. For a plain number, use `math.sqrt`.",
+    ),
+    (
+        "float_as_size",
+        r"argument '(?:size|shape|sizes)'.*float|(?:received an invalid combination of arguments|repeat_interleave).*float",
+        "A size must be an integer, and `/` always gives a float. Divide with `//`.",
+    ),
+    (
+        "no_default_for_none",
+        r"NoneType",
+        "Something here is `None`. If it is an optional argument, handle the call that leaves it out. If it is "
+        "a helper's result, that helper lacks its `return`.",
+    ),
+    (
+        "leaves_torch",
+        r"Can't call numpy\(\) on Tensor that requires grad",
+        "Your code converts a tensor to NumPy, which gradients cannot flow through. Stay with PyTorch operations.",
+    ),
+    (
+        "in_place_breaks_backward",
+        r"modified by an inplace operation|is a view and is being modified inplace",
+        "An in-place operation (`/=`, `-=`, `x[...] =`, or a method ending in `_`) overwrites a tensor that "
+        "backpropagation still needs. Make a new tensor instead.",
+    ),
+)
+
+
+def recognise(raised: Raised) -> tuple[str, str] | None:
+    """Return the mistake's id and its diagnosis."""
+    for mistake, pattern, diagnosis in KNOWN_EXCEPTIONS:
+        if re.search(pattern, raised.message):
+            return mistake, diagnosis
+    return None
+
+
+def quote(raised: Raised) -> str:
+    return f"{raised.lines}\n{raised.kind}: {raised.message}".strip()

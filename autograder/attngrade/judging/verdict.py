@@ -1,0 +1,65 @@
+"""The judge's conclusion about one answer."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from attngrade.declarations import Code, Exercise
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "not yet right"
+    NOT_STARTED = "not started"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One group of cases, or one part of a question. `passed` is None for a part left blank."""
+
+    name: str
+    passed: bool | None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The same small matrix of the expected and the actual result, and where they differ."""
+
+    caption: str
+    expected: np.ndarray
+    actual: np.ndarray
+    wrong: np.ndarray
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Messages and notes may mark `code` and **emphasis**. Quotes are shown exactly as they are."""
+
+    exercise: Exercise
+    status: Status
+    points: float = 0.0
+    messages: tuple[str, ...] = ()
+    mistake: str | None = None
+    marks: tuple[Mark, ...] = ()
+    # Each is a heading and a block of the student's own code or output.
+    quotes: tuple[tuple[str, str], ...] = ()
+    picture: Picture | None = None
+    # Where the answer was found, if it was read from a saved notebook.
+    cell: int | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.status is Status.PASSED
+
+
+def not_started(exercise: Exercise) -> Verdict:
+    blank = "the `raise NotImplementedError()` line" if isinstance(exercise, Code) else "`...`"
+    message = f"In the cell that defines `{exercise.id}`, replace {blank} with your answer. Then run that cell."
+    return Verdict(exercise, Status.NOT_STARTED, messages=(message,))
+
+
+def share_of(exercise: Exercise, earned: float, possible: float) -> float:
+    return round(exercise.points * earned / possible, 2)

@@ -1,0 +1,1 @@
+"""Reading notebooks, finding the answers in them, and building them from lessons."""

@@ -1,0 +1,58 @@
+"""Keeps `assignments/` and `solutions/` up to date with the lessons and the library."""
+
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from nbformat import NotebookNode
+
+from attngrade import paths
+from attngrade.declarations import Chapter
+from attngrade.errors import WorkbookError
+from attngrade.notebooks.lessons import assignment_notebook, solution_notebook
+
+_CELL_SECONDS = 600
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def build(chapter: Chapter, force: bool = False) -> list[Path]:
+    """Write whichever of the chapter's notebooks is stale, and return their paths."""
+    solution = solution_notebook(chapter)
+    written = []
+    for folder, notebook in ((paths.ASSIGNMENTS, assignment_notebook(solution)), (paths.SOLUTIONS, solution)):
+        path = folder / f"{chapter.name}.ipynb"
+        if force or is_stale(path, notebook):
+            if notebook is solution:
+                execute(notebook)
+            path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+            written.append(path)
+    return written
+
+
+def is_stale(path: Path, fresh: NotebookNode) -> bool:
+    """Say whether the saved notebook differs from `fresh` in anything but outputs."""
+
+    def content(notebook: NotebookNode) -> object:
+        return notebook.metadata, [(cell.id, cell.cell_type, cell.source, cell.metadata) for cell in notebook.cells]
+
+    return not path.exists() or content(nbformat.read(path, 4)) != content(fresh)
+
+
+def execute(notebook: NotebookNode) -> None:
+    """Run All in an empty folder, and keep the outputs in the form that a reader without a kernel needs."""
+    metadata = nbformat.from_dict(notebook.metadata)
+    with tempfile.TemporaryDirectory() as folder:
+        client = NotebookClient(
+            notebook, timeout=_CELL_SECONDS, record_timing=False, coalesce_streams=True, store_widget_state=False
+        )
+        try:
+            client.execute(cwd=folder)
+        except CellExecutionError as error:
+            raise WorkbookError(f"A cell raised {error.ename}: {error.evalue}") from error
+    notebook.metadata = metadata
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            # A slider's still picture is in the same output.
+            output.get("data", {}).pop(_WIDGET, None)

@@ -1,0 +1,44 @@
+"""The key's answers, written out as a student would type them."""
+
+import json
+from collections.abc import Mapping
+
+import numpy as np
+
+from attngrade.declarations import ByHand, Code, Exercise, Question
+from attngrade.judging.by_hand import evaluate
+from attngrade.judging.keys import Slip, key_for
+from attngrade.judging.references import reference_source
+
+
+def model_answer(exercise: Exercise, student_id: str, slips: Mapping[str, Slip] | None = None) -> str:
+    """Return a cell's source. Each of `slips` replaces a part, and later steps follow on from it."""
+    if isinstance(exercise, Code):
+        return reference_source(exercise)
+    assert isinstance(exercise, Question)
+    slips = slips or {}
+    parts = key_for(exercise).parts
+    if not isinstance(exercise, ByHand):
+        return _assignment(exercise, {name: json.dumps(slips.get(name, part).answer) for name, part in parts.items()})
+    known = exercise.problem.numbers_for(student_id)
+    for name, step in parts.items():
+        known[name] = evaluate(slips[name].answer if name in slips else step.solve, known)
+    return _assignment(exercise, {name: _literal(known[name]) for name in parts})
+
+
+def blank_answer(exercise: Question) -> str:
+    return _assignment(exercise, dict.fromkeys(exercise.parts, "..."))
+
+
+def _literal(value: np.ndarray) -> str:
+    whole = np.array_equal(value, value.round())
+    return str((value.astype(int) if whole else value.round(2)).tolist())
+
+
+def _assignment(exercise: Question, values: Mapping[str, str]) -> str:
+    comments = {name: f"  # {comment}" if comment else "" for name, comment in exercise.parts.items()}
+    if len(values) == 1:
+        ((name, value),) = values.items()
+        return f"{exercise.id} = {value}{comments[name]}\n"
+    lines = "".join(f'    "{name}": {value},{comments[name]}\n' for name, value in values.items())
+    return f"{exercise.id} = {{\n{lines}}}\n"

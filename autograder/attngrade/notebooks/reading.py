@@ -1,0 +1,63 @@
+"""Reads the code cells of a saved notebook."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+
+import nbformat
+
+from attngrade.errors import WorkbookError
+
+MAX_NOTEBOOK_BYTES = 100 * 2**20
+MAX_CODE_CHARACTERS = 1_000_000
+
+File = Path | zipfile.Path
+
+
+def read_code_cells(file: File) -> dict[int, str]:
+    """Return each code cell's source by its position, counting every cell from 1.
+
+    Raises WorkbookError with a reason that follows the file's name, such as "is empty".
+    """
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_NOTEBOOK_BYTES + 1)
+    except (OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise WorkbookError(f"cannot be opened ({getattr(error, 'strerror', None) or error})") from error
+    if len(data) > MAX_NOTEBOOK_BYTES:
+        raise WorkbookError(f"is larger than {MAX_NOTEBOOK_BYTES // 2**20} MB")
+    cells = _code_cells(_parse(data))
+    if sum(map(len, cells.values())) > MAX_CODE_CHARACTERS:
+        raise WorkbookError(f"holds more than {MAX_CODE_CHARACTERS:,} characters of code")
+    return cells
+
+
+def _parse(data: bytes) -> object:
+    if not data.strip():
+        raise WorkbookError("is empty")
+    if data.startswith(b"%PDF"):
+        raise WorkbookError("is a PDF, not a notebook")
+    try:
+        return json.loads(data)
+    except UnicodeDecodeError as error:
+        raise WorkbookError("is not a notebook: it is not UTF-8 text") from error
+    except (ValueError, RecursionError) as error:
+        if b'"cell' in data:
+            raise WorkbookError(f"is cut short or damaged ({error})") from error
+        raise WorkbookError("is not a notebook") from error
+
+
+def _code_cells(document: object) -> dict[int, str]:
+    # nbformat.reads would refuse a notebook over damaged metadata, which grading has no use for.
+    try:
+        notebook = nbformat.from_dict(document)
+        if "worksheets" in notebook:
+            notebook = nbformat.convert(nbformat.reader.reads(json.dumps(document)), 4)
+        return {
+            number: "".join(cell.get("source", "")).replace("\r\n", "\n").encode(errors="replace").decode()
+            for number, cell in enumerate(notebook["cells"], start=1)
+            if cell.get("cell_type") == "code"
+        }
+    except Exception as error:
+        raise WorkbookError("is not a notebook: it has no readable list of cells") from error

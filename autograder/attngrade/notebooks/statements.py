@@ -1,0 +1,180 @@
+"""Splits code cells into top-level statements, and works out which global names each binds and reads."""
+
+import __future__
+
+import ast
+import dis
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+from types import CodeType
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+from attngrade.running.messages import Source
+
+# Magics whose argument is ordinary Python, run in the notebook's own namespace.
+_TRANSPARENT_CELL_MAGIC = re.compile(r"\A\s*%%(?:time|capture|prun)\b.*")
+_TRANSPARENT_LINE_MAGIC = re.compile(r"^([ \t]*(?:\w+[ \t]*=[ \t]*)?)%time[ \t]+", re.MULTILINE)
+_SEEMS_TO_DEFINE = re.compile(r"^(?:[ \t]*(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=)", re.MULTILINE)
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+class Role(Enum):
+    DEFINITION = auto()
+    IMPORT = auto()
+    # Certainly replaces what its names held.
+    ASSIGNMENT = auto()
+    # An answer's placeholder: a function still to be written, or a value that is still all `...`.
+    STUB = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Statement:
+    source: Source
+    role: Role
+    # "*" stands for a star import.
+    binds: frozenset[str]
+    # Names whose value it may alter in place, as `table[0] = 1` and `rows.append(row)` do.
+    alters: frozenset[str]
+    reads_now: frozenset[str]
+    # Read by the body of a function that it defines, whenever that is called.
+    reads_later: frozenset[str]
+
+
+@dataclass(frozen=True)
+class BrokenCell:
+    """A cell that is not valid Python, and so never ran in the notebook either."""
+
+    number: int
+    text: str
+    problem: str
+
+    @property
+    def names(self) -> set[str]:
+        """The names that it seems meant to define."""
+        return {"".join(groups) for groups in _SEEMS_TO_DEFINE.findall(self.text)}
+
+
+def parse_cells(cells: Mapping[int, str]) -> tuple[list[Statement], list[BrokenCell]]:
+    statements: list[Statement] = []
+    broken: list[BrokenCell] = []
+    for number, text in cells.items():
+        try:
+            statements += _parse_cell(number, text)
+        except SyntaxError as error:
+            line = (error.text or "").strip()[:200]
+            broken.append(BrokenCell(number, text, f"line {error.lineno}: {error.msg}\n    {line}".rstrip()))
+        except (ValueError, RecursionError, MemoryError):
+            broken.append(BrokenCell(number, text, "Python cannot read this cell"))
+    return statements, broken
+
+
+# Most cells are the same in every notebook of a class.
+@lru_cache(maxsize=1024)
+def _parse_cell(number: int, text: str) -> list[Statement]:
+    text = _TRANSPARENT_LINE_MAGIC.sub(r"\1", _TRANSPARENT_CELL_MAGIC.sub("#", text))
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            tree = ast.parse(text)
+        except SyntaxError:
+            text = TransformerManager().transform_cell(text)
+            tree = ast.parse(text)
+        lines = text.encode().splitlines(keepends=True)
+        return [statement for node in tree.body for statement in _statements(node, lines, number)]
+
+
+def _statements(node: ast.stmt, lines: list[bytes], cell: int) -> Iterator[Statement]:
+    if isinstance(node, ast.Import | ast.ImportFrom) and len(node.names) > 1:
+        # One name each, so that needing one of them does not import them all.
+        for alias in node.names:
+            single = type(node)(**{**dict(ast.iter_fields(node)), "names": [alias]})
+            yield _analyse(single, Source(ast.unparse(single), cell, node.lineno))
+        return
+    first_line = min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", []))])
+    # ast counts columns in bytes.
+    own = lines[first_line - 1 : node.end_lineno]
+    own[-1] = own[-1][: node.end_col_offset]
+    own[0] = own[0][node.col_offset :]
+    yield _analyse(node, Source(b"".join(own).decode(), cell, first_line))
+
+
+def _analyse(node: ast.stmt, source: Source) -> Statement:
+    # Annotations are never evaluated, so they are no dependency.
+    flags = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    code = compile(ast.fix_missing_locations(ast.Module([node], [])), "<cell>", "exec", flags=flags)
+    binds = _names(code, "STORE_NAME", "STORE_GLOBAL")
+    now = _names(code, "LOAD_NAME", "LOAD_GLOBAL")
+    nested = {name for inner in _nested_code(code) for name in _names(inner, "LOAD_GLOBAL", "LOAD_NAME")}
+    if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
+        binds = {"*"}
+    defers = isinstance(node, _Definition) or isinstance(getattr(node, "value", None), ast.Lambda)
+    return Statement(
+        source,
+        _role(node),
+        frozenset(binds),
+        frozenset(() if defers else _altered(node)),
+        frozenset(now if defers else now | nested),
+        frozenset(nested if defers else ()),
+    )
+
+
+def _names(code: CodeType, *operations: str) -> set[str]:
+    return {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+
+
+def _nested_code(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested_code(constant)
+
+
+def _altered(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        target: ast.expr
+        if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
+            target = node
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            if not isinstance(target := node.value.func, ast.Attribute):
+                continue
+        else:
+            continue
+        while isinstance(target, ast.Subscript | ast.Attribute):
+            target = target.value
+        if isinstance(target, ast.Name):
+            yield target.id
+
+
+def _role(node: ast.stmt) -> Role:
+    if isinstance(node, _Definition):
+        return Role.STUB if _is_unfinished(node) else Role.DEFINITION
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return Role.IMPORT
+    if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        return Role.STUB if _is_blank(node.value) else Role.ASSIGNMENT
+    return Role.OTHER
+
+
+def _is_unfinished(definition: _Definition) -> bool:
+    if isinstance(definition, ast.ClassDef):
+        return any(isinstance(node, _Definition) and _is_unfinished(node) for node in definition.body)
+    for node in definition.body:
+        if isinstance(node, ast.Raise) and "NotImplementedError" in ast.unparse(node):
+            return True
+        if any(isinstance(inner, ast.Return) for inner in ast.walk(node)):
+            return False
+    return all(
+        isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+        for node in definition.body
+    )
+
+
+def _is_blank(value: ast.expr) -> bool:
+    if isinstance(value, ast.Dict):
+        return bool(value.values) and all(map(_is_blank, value.values))
+    return isinstance(value, ast.Constant) and value.value in (..., "")

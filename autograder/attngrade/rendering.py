@@ -1,0 +1,100 @@
+"""Verdicts, hints and progress as HTML and as plain text."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup, escape
+
+from attngrade.judging.verdict import Mark, Picture, Verdict
+
+_WIDTH = 96
+_SIGNS = {True: "[ok]", False: "[no]", None: "[  ]"}
+
+
+def number(points: float) -> str:
+    return f"{round(points, 2):g}"
+
+
+def entry(value: Any) -> str:
+    if isinstance(value, np.bool_):
+        return "T" if value else "F"
+    return f"{value:.2f}" if isinstance(value, np.floating) and abs(value) < 1000 else f"{value:.4g}"
+
+
+def prose(text: str) -> Markup:
+    """Escape the text, then set its `code` and **emphasis**."""
+    pieces = escape(text).split("`")
+    html = [
+        f"<code>{piece}</code>" if index % 2 else re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", piece)
+        for index, piece in enumerate(pieces)
+    ]
+    return Markup("".join(html))
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("attngrade"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(number=number, entry=entry, prose=prose)
+
+
+def html(template: str, **values: Any) -> str:
+    return _templates.get_template(f"{template}.html").render(values)
+
+
+def printable(text: str) -> str:
+    """Replace control characters, with which a student's text could rewrite an instructor's terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
+
+
+def paragraph(text: str, indent: str = "  ", hanging: str = "") -> str:
+    plain = re.sub(r"(?<!\S)\*\*(\S.*?)\*\*", r"\1", text)
+    return textwrap.fill(plain, _WIDTH, initial_indent=indent, subsequent_indent=hanging or indent)
+
+
+def verdict_text(verdict: Verdict) -> str:
+    exercise = verdict.exercise
+    where = f", cell {verdict.cell}" if verdict.cell else ""
+    lines = [f"{exercise.id}: {verdict.status} ({number(verdict.points)} of {exercise.points}{where})"]
+    lines += map(paragraph, verdict.messages)
+    for heading, quote in verdict.quotes:
+        lines += [f"  {heading}:", textwrap.indent(quote, "    ")]
+    if verdict.picture:
+        lines += _picture_text(verdict.picture)
+    return printable("\n".join(lines + _marks_text(verdict.marks)))
+
+
+def _marks_text(marks: Sequence[Mark]) -> list[str]:
+    labels = [f"{_SIGNS[mark.passed]} {mark.name}" + (f": {mark.note}" if mark.note else "") for mark in marks]
+    if any(mark.note for mark in marks):
+        return [paragraph(label, hanging=" " * 7) for label in labels]
+    return ["  " + "   ".join(labels)] if labels else []
+
+
+def _picture_text(picture: Picture) -> list[str]:
+    lines = []
+    for title, matrix, flag in (("Expected", picture.expected, " "), ("Yours, * where wrong", picture.actual, "*")):
+        lines.append(f"  {title} {picture.caption}".rstrip() + ":")
+        for row, wrong in zip(matrix, picture.wrong, strict=True):
+            cells = (f"{entry(value):>8}{flag if bad else ' '}" for value, bad in zip(row, wrong, strict=True))
+            lines.append("  " + "".join(cells).rstrip())
+    return lines
+
+
+def progress_text(title: str, verdicts: Sequence[Verdict]) -> str:
+    width = max(len(verdict.exercise.id) for verdict in verdicts)
+    rows = [
+        f"  {verdict.exercise.id:<{width}}  {number(verdict.points):>4} of {verdict.exercise.points:<2}  {verdict.status}"
+        + " (extension)" * verdict.exercise.extension
+        for verdict in verdicts
+    ]
+    earned = number(sum(verdict.points for verdict in verdicts))
+    total = f"  Total: {earned} of {sum(verdict.exercise.points for verdict in verdicts)}"
+    return printable("\n".join([title, *rows, total]))

@@ -1,0 +1,7 @@
+"""The side that runs beside a student's code. It knows no exercise and never imports the key."""
+
+import struct
+
+# To the fork server: 0 with three descriptors (jobs, replies, folder) to fork, or a worker's pid to stop it.
+# From it: the new worker's pid, or the stopped one's.
+PID = struct.Struct("!i")

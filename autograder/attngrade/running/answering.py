@@ -1,0 +1,39 @@
+"""Answers a request from a namespace: the live notebook's, or one rebuilt from a submission."""
+
+import inspect
+from collections.abc import Mapping
+from types import CodeType
+from typing import Any
+
+from attngrade.running.bans import BanWatch
+from attngrade.running.messages import Reply, Request
+from attngrade.running.runner import run
+from attngrade.running.values import to_plain
+
+
+def answer(namespace: Mapping[str, Any], request: Request) -> Reply:
+    if request.name not in namespace:
+        return Reply(defined=False)
+    found = namespace[request.name]
+    if not request.calls:
+        return Reply(value=to_plain(found))
+    if not callable(found):
+        return Reply(not_callable=type(found).__name__)
+    watch = BanWatch(request.banned_torch_names, request.banned_modules)
+    outcomes = run(found, request.calls, watch)
+    return Reply(outcomes=outcomes, banned=watch.seen, uses=sorted(_names_used(found, namespace)))
+
+
+def _names_used(function: Any, namespace: Mapping[str, Any]) -> set[str]:
+    names: set[str] = set()
+    pending = [function]
+    while pending:
+        item = pending.pop()
+        if inspect.isfunction(item):
+            names.add(item.__name__)
+            pending.append(inspect.unwrap(item).__code__)
+        elif isinstance(item, CodeType):
+            new = set(item.co_names) - names
+            names |= new
+            pending += [*item.co_consts, *(namespace.get(name) for name in new)]
+    return names

@@ -1,0 +1,69 @@
+"""A server that has imported torch once and forks a worker on request. It never sees a key or a submission.
+
+multiprocessing's fork server will not do: it inherits the grader's environment, re-imports its main module,
+and leaves each child able to ask for more forks.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import sys
+from typing import NoReturn
+
+from attngrade import course
+from attngrade.running import PID, worker
+
+
+def main(control: socket.socket) -> None:
+    worker.prepare()
+    for chapter in course.chapters():
+        exec(chapter.imports, {})
+    workers: set[int] = set()
+    try:
+        while True:
+            message, fds, _, _ = socket.recv_fds(control, PID.size, 3)
+            if not message:
+                return
+            (pid,) = PID.unpack(message)
+            if pid:
+                workers.remove(pid)
+                _stop(pid)
+            else:
+                pid = os.fork()
+                if pid == 0:
+                    control.close()
+                    _become_worker(*fds)
+                workers.add(pid)
+                for fd in fds:
+                    os.close(fd)
+            control.sendall(PID.pack(pid))
+    finally:
+        # However the grader ended, no endless loop outlives it.
+        for pid in workers:
+            _stop(pid)
+
+
+def _become_worker(jobs_fd: int, replies_fd: int, folder_fd: int) -> NoReturn:
+    try:
+        os.setsid()
+        os.fchdir(folder_fd)
+        os.close(folder_fd)
+        worker.silence_standard_streams()
+        worker.serve(jobs_fd, replies_fd)
+    finally:
+        os._exit(0)
+
+
+def _stop(pid: int) -> None:
+    os.kill(pid, signal.SIGKILL)
+    # The worker leads a process group of its own, unless it was stopped before it got that far.
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+
+
+if __name__ == "__main__":
+    main(socket.socket(fileno=int(sys.argv[1])))
+    # Tearing torch down would keep the grader waiting for nothing.
+    os._exit(0)

@@ -1,0 +1,123 @@
+"""Calls an implementation on given inputs and reports what it did. It knows no exercise."""
+
+import contextlib
+import io
+import numbers
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from attngrade.running.messages import Call, Outcome
+from attngrade.running.tracebacks import MAX_TEXT, describe_exception
+
+MAX_OUTPUT_ENTRIES = 100_000
+_MAX_OUTPUTS = 8
+
+
+def run(
+    implementation: Callable[..., Any],
+    calls: list[Call],
+    watch: AbstractContextManager[Any] | None = None,
+) -> list[Outcome]:
+    """Return one outcome per call. `watch` is entered around the implementation and nothing else."""
+
+    def watched(*arguments: Any) -> Any:
+        with watch or contextlib.nullcontext():
+            return implementation(*arguments)
+
+    outcomes = []
+    # A check neither depends on the notebook's autograd mode nor moves its random stream.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        torch.random.fork_rng(devices=[]),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+    ):
+        for call in calls:
+            printed = _FirstCharacters()
+            with contextlib.redirect_stdout(printed):
+                outcome = _run_once(watched, call)
+            outcomes.append(replace(outcome, printed=printed.getvalue()))
+    return outcomes
+
+
+def _run_once(function: Callable[..., Any], call: Call) -> Outcome:
+    leaves = {
+        name: value.clone().requires_grad_()
+        for name, value in call.arguments.items()
+        if call.gradients and isinstance(value, Tensor) and value.is_floating_point()
+    }
+    arguments = {name: _copy(leaves.get(name, value)) for name, value in call.arguments.items()}
+    random_state = torch.get_rng_state()
+    try:
+        result = function(*arguments.values())
+        returned, outputs = _to_arrays(result)
+        random = not torch.equal(random_state, torch.get_rng_state()) and _differs_again(function, call, outputs)
+    except (Exception, SystemExit) as error:
+        return Outcome(raised=describe_exception(error))
+
+    changed = [name for name, value in arguments.items() if _was_changed(value, call.arguments[name])]
+    outcome = Outcome(returned=returned, outputs=outputs, changed_inputs=changed, random=random)
+    try:
+        return replace(outcome, gradients=_gradients(result, leaves))
+    except Exception as error:
+        return replace(outcome, raised_in_backward=describe_exception(error))
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.clone()
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _was_changed(value: Any, original: Any) -> bool:
+    if isinstance(original, Tensor):
+        return value.dtype != original.dtype or not torch.equal(value, original)
+    return isinstance(original, np.ndarray) and not np.array_equal(value, original)
+
+
+def _differs_again(function: Callable[..., Any], call: Call, outputs: list[np.ndarray]) -> bool:
+    _, again = _to_arrays(function(*map(_copy, call.arguments.values())))
+    return any(not np.array_equal(a, b, equal_nan=True) for a, b in zip(outputs, again, strict=False))
+
+
+def _to_arrays(result: Any) -> tuple[str, list[np.ndarray]]:
+    """Name the result's type, and take its numbers if it has any."""
+    if isinstance(result, tuple):
+        items = [_to_arrays(item)[1] for item in result[:_MAX_OUTPUTS] if not isinstance(item, tuple)]
+        return f"tuple of {len(result)}", [array for arrays in items for array in arrays]
+    if isinstance(result, Tensor | np.ndarray) and np.prod(result.shape) > MAX_OUTPUT_ENTRIES:
+        return f"very large array, of shape {tuple(result.shape)}", []
+    if isinstance(result, Tensor):
+        return "tensor", [(result.double() if result.is_floating_point() else result).numpy(force=True).copy()]
+    if isinstance(result, np.ndarray) and result.dtype.kind in "biuf":
+        return "NumPy array", [np.array(result, dtype=float if result.dtype.kind == "f" else None)]
+    if isinstance(result, numbers.Real):
+        return "number", [np.array(float(result))]
+    return "None" if result is None else type(result).__name__[:MAX_TEXT], []
+
+
+def _gradients(result: Any, leaves: dict[str, Tensor]) -> dict[str, np.ndarray]:
+    results = result if isinstance(result, tuple) else (result,)
+    connected = [item for item in results if isinstance(item, Tensor) and item.requires_grad]
+    if not leaves or not connected:
+        return {}
+    # A plain sum would hide errors: every row of a softmax sums to 1, whatever its gradient.
+    probes = [torch.cos(1.7 * torch.arange(item.numel(), device=item.device)) for item in connected]
+    total = torch.stack([(item.flatten() * probe).sum() for item, probe in zip(connected, probes, strict=True)])
+    found = torch.autograd.grad(total.sum(), list(leaves.values()), allow_unused=True)
+    return {name: grad.numpy() for name, grad in zip(leaves, found, strict=True) if grad is not None}
+
+
+class _FirstCharacters(io.StringIO):
+    """Keeps the start of what is printed, so that a print in a loop cannot fill the memory."""
+
+    def write(self, text: str) -> int:
+        super().write(text[: max(MAX_TEXT - self.tell(), 0)])
+        return len(text)

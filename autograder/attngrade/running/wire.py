@@ -1,0 +1,85 @@
+"""Messages as bytes: JSON for the structure and safetensors for the arrays. Never pickle.
+
+What a student's process sends is untrusted, so `receive` bounds its size and checks every field's type.
+"""
+
+import dataclasses
+import json
+import struct
+import types
+import typing
+from functools import cache
+from typing import IO, Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+MAX_MESSAGE_BYTES = 32 * 2**20
+_SIZES = struct.Struct("!II")
+
+
+class BadMessageError(Exception):
+    """The bytes are not the message that was expected."""
+
+
+def send(stream: IO[bytes], message: object) -> None:
+    arrays: dict[str, np.ndarray] = {}
+
+    def to_json(value: Any) -> Any:
+        if dataclasses.is_dataclass(value):
+            return {"$": type(value).__name__, **vars(value)}
+        name = str(len(arrays))
+        arrays[name] = np.asarray(value).copy(order="C")
+        return {"$": "tensor" if isinstance(value, torch.Tensor) else "array", "name": name}
+
+    structure = json.dumps(message, default=to_json).encode()
+    data = safetensors.numpy.save(arrays)
+    stream.write(_SIZES.pack(len(structure), len(data)) + structure + data)
+    stream.flush()
+
+
+def receive(stream: IO[bytes], expected: Any) -> Any:
+    """Read one message of the `expected` type, which may be a union. Raises EOFError if the stream ends."""
+    structure_size, data_size = _SIZES.unpack(_read(stream, _SIZES.size))
+    if structure_size + data_size > MAX_MESSAGE_BYTES:
+        raise BadMessageError("too large")
+    structure, data = _read(stream, structure_size), _read(stream, data_size)
+    try:
+        arrays = safetensors.numpy.load(data)
+        return _build(expected, json.loads(structure), arrays)
+    except Exception as error:
+        raise BadMessageError(str(error)) from error
+
+
+def _read(stream: IO[bytes], size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise EOFError
+    return data
+
+
+_field_types = cache(typing.get_type_hints)
+
+
+def _build(expected: Any, value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    tag = value.get("$") if isinstance(value, dict) else None
+    origin, parameters = typing.get_origin(expected), typing.get_args(expected)
+    if tag in ("tensor", "array") and expected in (Any, np.ndarray):
+        array = arrays[value["name"]]
+        return torch.from_numpy(array) if tag == "tensor" and expected is Any else array
+    if expected is Any:
+        return value
+    if origin is types.UnionType:
+        by_name = {option.__name__: option for option in parameters}
+        return _build(by_name[tag or type(value).__name__], value, arrays)
+    if origin is list and isinstance(value, list):
+        return [_build(parameters[0], item, arrays) for item in value]
+    if origin is dict and isinstance(value, dict):
+        return {key: _build(parameters[1], item, arrays) for key, item in value.items()}
+    if isinstance(expected, type) and dataclasses.is_dataclass(expected) and tag == expected.__name__:
+        return expected(**{name: _build(kind, value[name], arrays) for name, kind in _field_types(expected).items()})
+    if type(value) is expected:
+        # JSON can carry half of a surrogate pair, which no page or terminal can print.
+        return value.encode(errors="replace").decode() if isinstance(value, str) else value
+    raise TypeError(f"expected {expected}")

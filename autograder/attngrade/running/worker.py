@@ -1,0 +1,111 @@
+"""The student's process: rebuilds each answer from its statements and answers requests about it."""
+
+import __future__
+
+import builtins
+import linecache
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from attngrade.running import wire
+from attngrade.running.answering import answer
+from attngrade.running.messages import Job, Raised, Reply, Source, Starting
+from attngrade.running.tracebacks import describe_exception
+
+
+def prepare() -> None:
+    """Set up an interpreter that will run students' code, or be forked to."""
+    # A child forked after torch has started its threads hangs.
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
+    # None here makes the import fail.
+    sys.modules["attngrade.key"] = None  # type: ignore[assignment]
+    # Notebooks have these without importing them. Magics and shell escapes go through get_ipython.
+    vars(builtins).update(display=lambda *_, **__: None, get_ipython=_InertShell)
+
+
+class _InertShell:
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        return lambda *_, **__: None
+
+
+def serve(jobs_fd: int, replies_fd: int) -> None:
+    """Answer jobs until the grader closes the pipe."""
+    with os.fdopen(jobs_fd, "rb") as jobs, os.fdopen(replies_fd, "wb") as replies:
+
+        def announce(statement: int) -> None:
+            wire.send(replies, Starting(statement))
+
+        announce(-1)
+        while True:
+            try:
+                job = wire.receive(jobs, Job)
+            except EOFError:
+                return
+            wire.send(replies, _do(job, announce))
+
+
+def _do(job: Job, announce: Callable[[int], None]) -> Reply:
+    torch.default_generator.manual_seed(0)
+    namespace: dict[str, Any] = {"__name__": "__main__"}
+    exec(job.imports, namespace)
+    # The references get globals of their own, so that nothing the student rebinds can break them.
+    reference_namespace = dict(namespace)
+    for source in job.references.values():
+        exec(source, reference_namespace)
+    references = {name: reference_namespace[name] for name in job.references}
+
+    namespace.update(references)
+    setup_error = _run_statements(job.statements, namespace, announce)
+    namespace.update(references)
+    announce(-1)
+    return replace(answer(namespace, job.request), setup_error=setup_error)
+
+
+def _run_statements(
+    statements: list[Source], namespace: dict[str, Any], announce: Callable[[int], None]
+) -> Raised | None:
+    """Run them all, even after one fails, and return the first failure."""
+    failures: dict[int, Raised] = {}
+    pending = list(range(len(statements)))
+    while pending:
+        for index in pending:
+            announce(index)
+            try:
+                _execute(statements[index], namespace)
+                failures.pop(index, None)
+            except BaseException as error:
+                failures[index] = describe_exception(error)
+        # With cells out of order, a name may be defined further down.
+        undefined = [index for index in pending if index in failures and failures[index].kind == "NameError"]
+        pending = undefined if len(undefined) < len(pending) else []
+    return next(iter(failures.values()), None)
+
+
+def _execute(source: Source, namespace: dict[str, Any]) -> None:
+    # The padding makes line numbers count from the top of the cell, as the student sees them.
+    text = "\n" * (source.first_line - 1) + source.text
+    filename = f"cell {source.cell}, line {source.first_line}"
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+    exec(compile(text, filename, "exec", flags=__future__.annotations.compiler_flag), namespace)
+
+
+def silence_standard_streams() -> None:
+    """Make `input()` fail at once and send all printing nowhere."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for fd in (0, 1, 2):
+        os.dup2(nowhere, fd)
+
+
+if __name__ == "__main__":
+    # Spawned, where there is no fork: the standard streams are the pipes to the grader.
+    pipes = os.dup(0), os.dup(1)
+    silence_standard_streams()
+    prepare()
+    serve(*pipes)
