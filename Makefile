@@ -32,10 +32,10 @@ $(BIN)/python:
 # torch is pinned only when it is missing, so a build that is already in .venv stays.
 .venv/student.ready: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -c 'import torch' 2>/dev/null || $(BIN)/python -m pip install $$(grep '^torch==' constraints.txt)
-	grep -v '^torch==' constraints.txt > .venv/constraints.txt
-	$(BIN)/python -m pip install -c .venv/constraints.txt -e .
+	@grep -v '^torch==' constraints.txt > .venv/constraints.txt
+	$(BIN)/python -m pip install --quiet -c .venv/constraints.txt -e .
 	touch $@
 
 .venv/dev.ready: .venv/student.ready
-	$(BIN)/python -m pip install -c .venv/constraints.txt -e '.[dev]'
+	$(BIN)/python -m pip install --quiet -c .venv/constraints.txt -e '.[dev]'
 	touch $@

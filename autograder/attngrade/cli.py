@@ -20,8 +20,12 @@ TimeLimit = Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds that 
 
 @app.command()
 def start(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", file_okay=False, help="Where you work.")] = Path("my-work"),
-    lab_options: Annotated[list[str] | None, typer.Argument(metavar="[-- OPTIONS]", help="For JupyterLab.")] = None,
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", file_okay=False, help="Where you work.")] = Path(
+        "my-work"
+    ),
+    lab_options: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- OPTIONS]", help="For JupyterLab.")
+    ] = None,
 ) -> None:
     """Copy the assignments to DIR, never over existing work, and open JupyterLab."""
     from attngrade.workspace import copy_assignments
@@ -70,7 +74,9 @@ def grade(
 
 @app.command()
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where the class goes.")] = Path("demo"),
+    out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where the class goes.")] = Path(
+        "demo"
+    ),
     chapter: Annotated[str, typer.Option(metavar="NN", help="The chapter's number.")] = "06",
 ) -> None:
     """Generate a sample class and grade it."""
@@ -86,7 +92,9 @@ def demo(
 @app.command()
 def build(
     chapter: Annotated[str | None, typer.Option(metavar="NN", help="Only this chapter.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Run the solutions even if no cell changed.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Run the solutions even if no cell changed.")
+    ] = False,
 ) -> None:
     """Regenerate assignments/ and solutions/ from the lessons and the library."""
     from attngrade import course

@@ -52,8 +52,14 @@ def progress() -> None:
     """Show this notebook's exercises and your points."""
     variables = _callers_variables()
     # Later chapters import earlier answers from the library. Those are not this notebook's exercises.
-    exercises = [each.id for chapter in course.chapters() for each in chapter.exercises if each.id in variables]
-    own = [name for name in exercises if not str(getattr(variables[name], "__module__", "")).startswith("attnlab.")]
+    exercises = [
+        each.id for chapter in course.chapters() for each in chapter.exercises if each.id in variables
+    ]
+    own = [
+        name
+        for name in exercises
+        if not str(getattr(variables[name], "__module__", "")).startswith("attnlab.")
+    ]
     if not (chapter := course.likeliest_chapter(own)):
         _notice(Status.NOT_STARTED, "No exercise has been run yet. Run the cells above, then ask again.")
         return
@@ -88,7 +94,9 @@ def my_numbers(exercise_id: str, student_id: str | int) -> SimpleNamespace | Non
         _notice(Status.NOT_STARTED, f"This cell waits for your id. {ASK_FOR_ID}")
         return None
     numbers = exercise.problem.numbers_for(normalised)
-    latex = r" \qquad ".join(f"{symbol} = {_latex(numbers[name])}" for name, symbol in exercise.problem.symbols.items())
+    latex = r" \qquad ".join(
+        f"{symbol} = {_latex(numbers[name])}" for name, symbol in exercise.problem.symbols.items()
+    )
     text = "\n".join(f"{name} = {np.asarray(value).tolist()}" for name, value in numbers.items())
     _show(text, {"text/latex": f"$\\displaystyle {latex}$"})
     return SimpleNamespace(**numbers)

@@ -72,7 +72,9 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 def _marks_text(marks: Sequence[Mark]) -> list[str]:
-    labels = [f"{_SIGNS[mark.passed]} {mark.name}" + (f": {mark.note}" if mark.note else "") for mark in marks]
+    labels = [
+        f"{_SIGNS[mark.passed]} {mark.name}" + (f": {mark.note}" if mark.note else "") for mark in marks
+    ]
     if any(mark.note for mark in marks):
         return [paragraph(label, hanging=" " * 7) for label in labels]
     return ["  " + "   ".join(labels)] if labels else []
@@ -80,10 +82,15 @@ def _marks_text(marks: Sequence[Mark]) -> list[str]:
 
 def _picture_text(picture: Picture) -> list[str]:
     lines = []
-    for title, matrix, flag in (("Expected", picture.expected, " "), ("Yours, * where wrong", picture.actual, "*")):
+    for title, matrix, flag in (
+        ("Expected", picture.expected, " "),
+        ("Yours, * where wrong", picture.actual, "*"),
+    ):
         lines.append(f"  {title} {picture.caption}".rstrip() + ":")
         for row, wrong in zip(matrix, picture.wrong, strict=True):
-            cells = (f"{entry(value):>8}{flag if bad else ' '}" for value, bad in zip(row, wrong, strict=True))
+            cells = (
+                f"{entry(value):>8}{flag if bad else ' '}" for value, bad in zip(row, wrong, strict=True)
+            )
             lines.append("  " + "".join(cells).rstrip())
     return lines
 

@@ -30,7 +30,9 @@ def causal_mask(tokens: int) -> Bool[Tensor, "tokens tokens"]:
     return position[None, :] <= position[:, None]
 
 
-def padding_mask(lengths: Int[Tensor, " batch"], queries: int, keys: int) -> Bool[Tensor, "batch queries keys"]:
+def padding_mask(
+    lengths: Int[Tensor, " batch"], queries: int, keys: int
+) -> Bool[Tensor, "batch queries keys"]:
     """Allow every query of sequence b to see the first `lengths[b]` keys, and none of the padding."""
     is_real = torch.arange(keys, device=lengths.device) < lengths[:, None]
     return is_real[:, None, :].repeat(1, queries, 1)

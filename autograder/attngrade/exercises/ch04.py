@@ -4,7 +4,15 @@ import itertools
 
 import numpy as np
 
-from attngrade.declarations import BUILT_IN_ATTENTION, BUILT_IN_SOFTMAX, ByHand, Chapter, Choice, Code, Formula
+from attngrade.declarations import (
+    BUILT_IN_ATTENTION,
+    BUILT_IN_SOFTMAX,
+    ByHand,
+    Chapter,
+    Choice,
+    Code,
+    Formula,
+)
 from attngrade.variants import Draw, Numbers, Problem
 
 
@@ -95,7 +103,9 @@ CHAPTER = Chapter(
             minutes=3,
             parts={"answer": '"a", "b", "c" or "d"'},
             options=("a", "b", "c", "d"),
-            hints=('Write out the sum for "good", then the sum for "bad". Where does the word itself come in?',),
+            hints=(
+                'Write out the sum for "good", then the sum for "bad". Where does the word itself come in?',
+            ),
         ),
         ByHand(
             id="hand_attention",

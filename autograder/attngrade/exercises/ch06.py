@@ -142,7 +142,9 @@ CHAPTER = Chapter(
                 "assumes_least": "",
             },
             options=("rnn", "convolution", "attention"),
-            hints=("For each layer, list what must already be known before output number 100 can be computed.",),
+            hints=(
+                "For each layer, list what must already be known before output number 100 can be computed.",
+            ),
         ),
         Code(
             id="grouped_query_attention",

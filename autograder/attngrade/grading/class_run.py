@@ -14,7 +14,9 @@ from attngrade.grading.report import write_report
 from attngrade.grading.submission import Setting
 
 
-def grade_and_write(path: Path, chapter: Chapter, out: Path, launch: Launch, time_limit: float, label: str) -> None:
+def grade_and_write(
+    path: Path, chapter: Chapter, out: Path, launch: Launch, time_limit: float, label: str
+) -> None:
     submissions = list_submissions(path, out)
     outputs.claim(out, chapter)
     names = outputs.file_names(submissions)
@@ -28,7 +30,9 @@ def grade_and_write(path: Path, chapter: Chapter, out: Path, launch: Launch, tim
     write_report(out, chapter, results, names, label)
 
     problems = [result for result in results if result.status != GRADED]
-    print(f"Graded {len(results) - len(problems)} of {len(results)} submissions for chapter {chapter.number}.")
+    print(
+        f"Graded {len(results) - len(problems)} of {len(results)} submissions for chapter {chapter.number}."
+    )
     for result in problems:
         print(rendering.printable(f"  {result.student}: {result.status}"))
     print(f"Grades:        {out / 'grades.csv'}" + (f" (the earlier one is now {kept.name})" if kept else ""))

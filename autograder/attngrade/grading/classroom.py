@@ -45,7 +45,9 @@ def course_seed(out: Path) -> int:
         raise WorkbookError(f"{secret} is damaged. Restore it, or delete it to draw new cases.") from error
 
 
-def grade_class(submissions: Mapping[str, list[File]], chapter: Chapter, setting: Setting) -> Iterator[Result]:
+def grade_class(
+    submissions: Mapping[str, list[File]], chapter: Chapter, setting: Setting
+) -> Iterator[Result]:
     """Yield the results in the order of `submissions`."""
     # The runner redirects this process's output, so the key must run before there are other threads.
     for exercise in chapter.exercises:
@@ -70,6 +72,8 @@ def _grade(student: str, files: list[File], chapter: Chapter, setting: Setting) 
         return Result(student, f"not graded: {error}")
     verdicts, typed_id = examine(code, chapter, setting)
     if any(verdict.mistake == NO_STUDENT_ID for verdict in verdicts):
-        status = "not totalled: there is no student_id in the notebook, so its by-hand answers cannot be marked"
+        status = (
+            "not totalled: there is no student_id in the notebook, so its by-hand answers cannot be marked"
+        )
         return Result(student, status, tuple(verdicts))
     return Result(student, GRADED, tuple(verdicts), typed_id)

@@ -35,7 +35,9 @@ class Connection:
             if not reply.lost or statement < 0 or len(dropped) == _MAX_DROPPED_STATEMENTS:
                 return replace(reply, setup_error=dropped[0]) if dropped else reply
             culprit = job.statements[statement]
-            where = f"cell {culprit.cell}, line {culprit.first_line}:\n    {culprit.text.splitlines()[0][:200]}"
+            where = (
+                f"cell {culprit.cell}, line {culprit.first_line}:\n    {culprit.text.splitlines()[0][:200]}"
+            )
             dropped.append(Raised("Stopped", f"this statement {reply.lost}", lines=where))
             job = replace(job, statements=[source for source in job.statements if source is not culprit])
 

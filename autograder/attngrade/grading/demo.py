@@ -29,7 +29,9 @@ def generate_class(folder: Path, chapter: Chapter, students: int = STUDENTS) -> 
                 cells[exercise.id].source = model_answer(exercise, student)
             elif luck > 0.15:
                 cells[exercise.id].source = _wrong_answer(exercise, student, chance)
-        notebook.cells.insert(0, nbformat.v4.new_markdown_cell("**Generated** for the demo. No student wrote this."))
+        notebook.cells.insert(
+            0, nbformat.v4.new_markdown_cell("**Generated** for the demo. No student wrote this.")
+        )
         nbformat.write(notebook, folder / f"{student}.ipynb")
     whole = (folder / "generated-01.ipynb").read_bytes()
     (folder / "generated-cut-short.ipynb").write_bytes(whole[: len(whole) // 2])

@@ -49,7 +49,9 @@ def _entries_of_zip(path: Path) -> list[File]:
 
 
 def _entries(folder: File) -> list[File]:
-    visible = (entry for entry in folder.iterdir() if not entry.name.startswith(".") and entry.name not in _CLUTTER)
+    visible = (
+        entry for entry in folder.iterdir() if not entry.name.startswith(".") and entry.name not in _CLUTTER
+    )
     return sorted(visible, key=lambda entry: entry.name)
 
 

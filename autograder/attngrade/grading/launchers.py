@@ -102,7 +102,9 @@ class _ForkServer:
                 socket.send_fds(self._control, [PID.pack(pid)], fds)
                 return int(PID.unpack(self._control.recv(PID.size))[0])
         except (OSError, struct.error) as error:
-            raise WorkbookError("The process that runs the answers stopped. Run the command again.") from error
+            raise WorkbookError(
+                "The process that runs the answers stopped. Run the command again."
+            ) from error
 
     def close(self) -> None:
         self._control.close()

@@ -18,7 +18,9 @@ from attngrade.grading.classroom import Result
 from attngrade.judging.examiner import NO_STUDENT_ID
 from attngrade.judging.verdict import Verdict
 
-_UNSAFE_IN_FILE_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.|^(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|$)', re.IGNORECASE)
+_UNSAFE_IN_FILE_NAMES = re.compile(
+    r'[\x00-\x1f<>:"/\\|?*]|^\.|^(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|$)', re.IGNORECASE
+)
 _MAX_NAME_BYTES = 200
 
 
@@ -45,7 +47,10 @@ def file_names(students: Collection[str]) -> dict[str, str]:
 def write_student(out: Path, name: str, chapter: Chapter, result: Result) -> None:
     page = rendering.html("feedback", chapter=chapter, result=result)
     results = json.dumps(_gradescope_results(result), indent=2, ensure_ascii=False)
-    for path, text in ((out / "feedback" / f"{name}.html", page), (out / "results" / f"{name}.json", results)):
+    for path, text in (
+        (out / "feedback" / f"{name}.html", page),
+        (out / "results" / f"{name}.json", results),
+    ):
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
 

@@ -15,7 +15,9 @@ _BANDS = 10
 _MISTAKES_SHOWN = 3
 
 
-def write_report(out: Path, chapter: Chapter, results: Sequence[Result], names: Mapping[str, str], label: str) -> None:
+def write_report(
+    out: Path, chapter: Chapter, results: Sequence[Result], names: Mapping[str, str], label: str
+) -> None:
     graded = [result for result in results if result.total is not None]
     totals = [result.total for result in results if result.total is not None]
     in_band = Counter(min(int(_BANDS * total / chapter.points), _BANDS - 1) for total in totals)

@@ -30,7 +30,9 @@ class Setting:
 class _SavedAnswers:
     """Rebuilds whichever answer is asked for in a worker, and remembers the cell that it came from."""
 
-    def __init__(self, code: NotebookCode, chapter: Chapter, setting: Setting, references: Mapping[str, str]) -> None:
+    def __init__(
+        self, code: NotebookCode, chapter: Chapter, setting: Setting, references: Mapping[str, str]
+    ) -> None:
         self._code = code
         self._chapter = chapter
         self._references = dict(references)
@@ -75,7 +77,9 @@ def _forgiven(verdict: Verdict, failing: list[Exercise], code: NotebookCode, set
         points = max(judge.judge(answers(judge.request)).points, verdict.points)
 
     names = " and ".join(f"`{need.id}`" for need in failing)
-    graded_with = f"This was graded with a correct {names} in place of yours, so that one bug costs one exercise."
+    graded_with = (
+        f"This was graded with a correct {names} in place of yours, so that one bug costs one exercise."
+    )
     if points == exercise.points:
         return Verdict(exercise, Status.PASSED, points, (graded_with,))
     if verdict.status is Status.WAITING:

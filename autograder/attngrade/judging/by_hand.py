@@ -42,7 +42,11 @@ def judge_by_hand(exercise: ByHand, parts: dict[str, Any], student_id: str) -> V
                 findings[name] = _judge(step, written, truth, routes, after_error)
             except UnreadableError as error:
                 findings[name] = Finding.of_unreadable(error)
-        routes = [{**route, name: value} for route in routes for value in _carried(step, route, written, truth[name])]
+        routes = [
+            {**route, name: value}
+            for route in routes
+            for value in _carried(step, route, written, truth[name])
+        ]
     return add_up(exercise, findings)
 
 
@@ -57,7 +61,9 @@ def _carried(step: Step, route: Numbers, written: np.ndarray | None, true: np.nd
     if written is None or (_is_filler(written) and not _close(written, computed, step)):
         return [computed]
     # They may have copied down a rounded value and carried on with more digits.
-    unrounded = [computed, true, *(evaluate(slip.answer, route) for slip in step.slips)] if step.tolerance else []
+    unrounded = (
+        [computed, true, *(evaluate(slip.answer, route) for slip in step.slips)] if step.tolerance else []
+    )
     return [written, *(value for value in unrounded if _close(written, value, step))]
 
 
@@ -65,12 +71,16 @@ def _is_filler(written: np.ndarray) -> bool:
     return not written.any() or (written.size > 1 and bool((written == written.flat[0]).all()))
 
 
-def _judge(step: Step, written: np.ndarray, truth: Numbers, routes: list[Numbers], after_error: bool) -> Finding:
+def _judge(
+    step: Step, written: np.ndarray, truth: Numbers, routes: list[Numbers], after_error: bool
+) -> Finding:
     true = evaluate(step.solve, truth)
     if _close(written, true, step):
         return Finding(True)
     if any(_close(written, evaluate(step.solve, route), step) for route in routes):
-        return Finding(True, "Right, given your earlier numbers. Redo it once they are fixed." if after_error else "")
+        return Finding(
+            True, "Right, given your earlier numbers. Redo it once they are fixed." if after_error else ""
+        )
     for slip in step.slips:
         if any(_close(written, evaluate(slip.answer, route), step) for route in (*routes, truth)):
             return Finding.of_slip(slip)
@@ -91,7 +101,9 @@ def _read_numbers(value: Any, shape: tuple[int, ...]) -> np.ndarray:
         raise UnreadableError(f"This should be {_describe(shape)}, such as `-2`, `0.25` or `1/3`.") from error
     # A row and a column both serve as a vector.
     if array.squeeze().shape != shape:
-        raise UnreadableError(f"This should be {_describe(shape)}, but you gave {_describe(array.squeeze().shape)}.")
+        raise UnreadableError(
+            f"This should be {_describe(shape)}, but you gave {_describe(array.squeeze().shape)}."
+        )
     return array.squeeze()
 
 

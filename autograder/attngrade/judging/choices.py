@@ -10,9 +10,13 @@ from attngrade.judging.verdict import Verdict
 
 def judge_choices(exercise: Choice, parts: dict[str, Any]) -> Verdict:
     picked = {name: _option(value) for name, value in parts.items()}
-    findings = {name: _judge(exercise, key_for(exercise).parts[name], option) for name, option in picked.items()}
+    findings = {
+        name: _judge(exercise, key_for(exercise).parts[name], option) for name, option in picked.items()
+    }
     options = set(picked.values())
-    constant = len(picked) == len(exercise.parts) > 1 and len(options) == 1 and options <= set(exercise.options)
+    constant = (
+        len(picked) == len(exercise.parts) > 1 and len(options) == 1 and options <= set(exercise.options)
+    )
     return add_up(exercise, findings, constant=constant)
 
 

@@ -65,7 +65,8 @@ class CodeJudge:
             return refusal
         trials = [self._trial(*each) for each in zip(self.cases, reply.outcomes, self.expected, strict=True)]
         passed = {
-            group: all(trial.passed for trial in trials if trial.case.group == group) for group in self.key.groups
+            group: all(trial.passed for trial in trials if trial.case.group == group)
+            for group in self.key.groups
         }
         if any(hasattr(value, "shape") for value in self.cases[0].call.arguments.values()):
             passed[_INPUTS_UNCHANGED] = not any(trial.actual.changed_inputs for trial in trials)
@@ -127,13 +128,13 @@ class CodeJudge:
 
     def _match(self, trials: list[_Trial]) -> tuple[Mistake, list[_Trial]] | None:
         """Return the known mistake that best accounts for the failures, and the trials that it accounts for."""
-        candidates = [
-            (*self._evidence(trials, outcomes), mistake) for mistake, outcomes in self.signatures
-        ]
+        candidates = [(*self._evidence(trials, outcomes), mistake) for mistake, outcomes in self.signatures]
         _, explained, mistake = max(candidates, key=lambda candidate: candidate[0])
         return (mistake, explained) if explained else None
 
-    def _evidence(self, trials: list[_Trial], signature: list[Outcome]) -> tuple[tuple[int, int], list[_Trial]]:
+    def _evidence(
+        self, trials: list[_Trial], signature: list[Outcome]
+    ) -> tuple[tuple[int, int], list[_Trial]]:
         """Return how strongly a mistake's signature fits, and the failing trials that it reproduces."""
         explained: list[_Trial] = []
         unexplained: list[_Trial] = []
@@ -157,13 +158,20 @@ class CodeJudge:
         if explained:
             return (len(explained), alike), explained
         # With no wrong numbers to go on, every exception must be the very same one.
-        if same_error and alike == len(trials) and len(same_error) == sum(bool(t.actual.raised) for t in trials):
+        if (
+            same_error
+            and alike == len(trials)
+            and len(same_error) == sum(bool(t.actual.raised) for t in trials)
+        ):
             return (0, alike), same_error
         return (0, 0), []
 
     def _unlisted(self, trial: _Trial) -> Verdict:
         if raised := trial.actual.raised:
-            mistake, diagnosis = exceptions.recognise(raised) or (None, f"Your code raises a `{raised.kind}`.")
+            mistake, diagnosis = exceptions.recognise(raised) or (
+                None,
+                f"Your code raises a `{raised.kind}`.",
+            )
             return self._failed(diagnosis, mistake=mistake)
         if trial.actual.random:
             return self._failed(
@@ -176,10 +184,14 @@ class CodeJudge:
     def _gradient_fault(self, trial: _Trial) -> Verdict:
         if raised := trial.actual.raised_in_backward:
             mistake, diagnosis = exceptions.recognise(raised) or (None, "")
-            return self._failed(f"Your results are right, but `backward` fails. {diagnosis}".strip(), mistake=mistake)
+            return self._failed(
+                f"Your results are right, but `backward` fails. {diagnosis}".strip(), mistake=mistake
+            )
         names = ", ".join(f"`{name}`" for name in trial.wrong_gradients)
         if not all(np.isfinite(gradient).all() for gradient in trial.actual.gradients.values()):
-            return self._failed(f"Your results are right, but the gradient for {names} contains NaN or infinity.")
+            return self._failed(
+                f"Your results are right, but the gradient for {names} contains NaN or infinity."
+            )
         return self._failed(
             f"Your results are right, but the **gradient** for {names} is not, so a model built on them would not "
             "train. `.detach()`, `.item()`, `torch.no_grad()`, `math.exp` and `torch.tensor(...)` all cut the graph.",

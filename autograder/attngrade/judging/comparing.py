@@ -68,9 +68,13 @@ def describe_difference(actual: Outcome, expected: Outcome, tolerance: float) ->
     return f"{subject} {_how_arrays_differ(mine, right, tolerance)}"
 
 
-def _first_wrong_output(actual: Outcome, expected: Outcome, tolerance: float) -> tuple[int, np.ndarray, np.ndarray]:
+def _first_wrong_output(
+    actual: Outcome, expected: Outcome, tolerance: float
+) -> tuple[int, np.ndarray, np.ndarray]:
     pairs = enumerate(zip(actual.outputs, expected.outputs, strict=True))
-    return next((index, mine, right) for index, (mine, right) in pairs if not arrays_agree(mine, right, tolerance))
+    return next(
+        (index, mine, right) for index, (mine, right) in pairs if not arrays_agree(mine, right, tolerance)
+    )
 
 
 def _how_arrays_differ(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> str:
@@ -91,7 +95,9 @@ def _how_arrays_differ(actual: np.ndarray, expected: np.ndarray, tolerance: floa
         if arrays_agree(np.sort(actual, axis=None), np.sort(expected, axis=None), tolerance):
             return "has the right numbers in the wrong places. Look at each reshape and transpose."
     wrong = wrong_entries(actual, expected, tolerance)
-    rows = np.flatnonzero(wrong.any(axis=-1).reshape(-1, wrong.shape[-2]).any(axis=0)) if wrong.ndim > 1 else []
+    rows = (
+        np.flatnonzero(wrong.any(axis=-1).reshape(-1, wrong.shape[-2]).any(axis=0)) if wrong.ndim > 1 else []
+    )
     if 0 < len(rows) < wrong.shape[-2]:
         return f"is wrong only in row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_PICTURE_SIDE]))}."
     return f"has the right shape, but {wrong.sum()} of its {wrong.size} entries are wrong."

@@ -17,7 +17,9 @@ from attngrade.variants import normalise_id
 # Self-study always sees the same cases, so a failure stays put while the student works on it.
 PRACTICE_SEED = 0
 NO_STUDENT_ID = "no_student_id"
-ASK_FOR_ID = f"Type your student id in the `{STUDENT_ID}` cell near the top of the notebook, and run that cell."
+ASK_FOR_ID = (
+    f"Type your student id in the `{STUDENT_ID}` cell near the top of the notebook, and run that cell."
+)
 
 Answers = Callable[[Request], Reply]
 
@@ -42,7 +44,9 @@ class Examiner:
         return [need for need in course.prerequisites(exercise) if not self.verdict(need).passed]
 
     def _examine(self, exercise: Exercise) -> Verdict:
-        request = judge_for(exercise, self._seed).request if isinstance(exercise, Code) else Request(exercise.id)
+        request = (
+            judge_for(exercise, self._seed).request if isinstance(exercise, Code) else Request(exercise.id)
+        )
         reply = self._answers(request)
         verdict = self._judge(exercise, reply)
         if verdict.status is not Status.FAILED:
@@ -53,7 +57,9 @@ class Examiner:
         # An answer that does without a broken prerequisite keeps its own diagnosis.
         used = [need for need in course.prerequisites(exercise) if need.id in reply.uses]
         if broken := next((need for need in used if not self.verdict(need).passed), None):
-            message = f"This uses `{broken.id}`, which does not pass yet. Get that right first, then come back."
+            message = (
+                f"This uses `{broken.id}`, which does not pass yet. Get that right first, then come back."
+            )
             return Verdict(exercise, Status.WAITING, verdict.points, (message,))
         return verdict
 

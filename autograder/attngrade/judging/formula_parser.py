@@ -50,7 +50,9 @@ class _Parser:
 
     def _scan(self) -> list[_Token]:
         # "d_k" and "Dk" can only mean D_k.
-        spellings = {form: name for name in self._symbols for form in (name.lower(), name.lower().replace("_", ""))}
+        spellings = {
+            form: name for name in self._symbols for form in (name.lower(), name.lower().replace("_", ""))
+        }
         words = sorted([*spellings, *_SPELLINGS, *_SUPERSCRIPTS, "sqrt", *"+-*/^(),"], key=len, reverse=True)
         pattern = rf"(?P<number>\d+\.?\d*|\.\d+)|(?P<word>{'|'.join(map(re.escape, words))})|\S"
         tokens = []
@@ -60,7 +62,9 @@ class _Parser:
                 tokens.append(_Token(text, match.start(), sympy.Rational(text)))
             elif not match["word"]:
                 names = ", ".join(f"`{name}`" for name in self._symbols)
-                self._fail(f"A formula here uses only numbers, arithmetic, `sqrt` and {names}.", match.start())
+                self._fail(
+                    f"A formula here uses only numbers, arithmetic, `sqrt` and {names}.", match.start()
+                )
             else:
                 value = symbol(spellings[text]) if text in spellings else None
                 tokens.append(_Token(_SPELLINGS.get(text, text), match.start(), value))

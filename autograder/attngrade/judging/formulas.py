@@ -17,7 +17,9 @@ _Point = dict[sympy.Symbol, sympy.Float]
 
 
 def judge_formulas(exercise: Formula, parts: dict[str, Any]) -> Verdict:
-    findings = {name: _judge(exercise.symbols, key_for(exercise).parts[name], value) for name, value in parts.items()}
+    findings = {
+        name: _judge(exercise.symbols, key_for(exercise).parts[name], value) for name, value in parts.items()
+    }
     constant = len(parts) == len(exercise.parts) > 1 and len(set(map(str, parts.values()))) == 1
     return add_up(exercise, findings, constant=constant)
 
@@ -43,7 +45,11 @@ def _points(symbols: Sequence[str]) -> list[_Point]:
     Simplifying the difference would also decide it, but can take minutes on a wrong answer.
     """
     return [
-        {symbol(name): sympy.Float(index + 2 + shift, _DIGITS) ** (1 + sympy.Float(index + 1, _DIGITS) / 23) for index, name in enumerate(symbols)}
+        {
+            symbol(name): sympy.Float(index + 2 + shift, _DIGITS)
+            ** (1 + sympy.Float(index + 1, _DIGITS) / 23)
+            for index, name in enumerate(symbols)
+        }
         for shift in (0.37, 5.11, 41.3)
     ]
 
@@ -75,9 +81,13 @@ def _how_wrong(given: list[sympy.Expr], right: list[sympy.Expr], points: list[_P
         return "This part is one formula, not a shape, so it has no comma."
     mine, theirs = given[0], right[0]
     if extra := sorted(map(str, mine.free_symbols - theirs.free_symbols)):
-        return f"Your formula changes with `{extra[0]}`. Should it? Count a tiny example with two values of it."
+        return (
+            f"Your formula changes with `{extra[0]}`. Should it? Count a tiny example with two values of it."
+        )
     if theirs.free_symbols - mine.free_symbols:
         return "Your formula leaves out a size that matters. Go through the symbols: does doubling it change the count?"
     if not mine.is_zero and _same([mine / theirs], [(mine / theirs).xreplace(points[0])], points):
-        return "Your formula grows in the right way, but it is off by a constant factor. Count the pieces again."
+        return (
+            "Your formula grows in the right way, but it is off by a constant factor. Count the pieces again."
+        )
     return "This is not the right formula. Try it on a case small enough to count by hand."

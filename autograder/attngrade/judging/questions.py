@@ -75,10 +75,16 @@ def add_up(exercise: Question, findings: dict[str, Finding], *, constant: bool =
         messages = (key_for(exercise).explanation,)
         return Verdict(exercise, Status.PASSED, exercise.points, messages, marks=marks if several else ())
     if constant:
-        message = "You gave the same answer to every part. They are not all the same, so work through each one."
+        message = (
+            "You gave the same answer to every part. They are not all the same, so work through each one."
+        )
         return Verdict(exercise, Status.FAILED, messages=(message,))
     blank = [name for name in exercise.parts if name not in findings]
-    summary = f"Still blank or missing: {_listed(blank)}." if blank else f"{right} of the {len(marks)} parts are right."
+    summary = (
+        f"Still blank or missing: {_listed(blank)}."
+        if blank
+        else f"{right} of the {len(marks)} parts are right."
+    )
     return Verdict(
         exercise,
         Status.FAILED,

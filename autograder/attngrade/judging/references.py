@@ -8,6 +8,7 @@ from typing import Any
 from attngrade import course
 from attngrade.declarations import Exercise
 from attngrade.judging.keys import key_for
+from attngrade.running.answering import compile_answer
 
 
 @cache
@@ -33,6 +34,6 @@ def varied_sources(exercise: Exercise, variation: Mapping[str, str]) -> dict[str
 def varied_reference(exercise: Exercise, variation: Mapping[str, str]) -> Callable[..., Any]:
     namespace: dict[str, Any] = {}
     program = "\n".join([course.chapter_of(exercise).imports, *varied_sources(exercise, variation).values()])
-    exec(f"from __future__ import annotations\n{program}", namespace)
+    exec(compile_answer(program, "<reference>"), namespace)
     function: Callable[..., Any] = namespace[exercise.id]
     return function

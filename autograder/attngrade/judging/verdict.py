@@ -57,7 +57,9 @@ class Verdict:
 
 def not_started(exercise: Exercise) -> Verdict:
     blank = "the `raise NotImplementedError()` line" if isinstance(exercise, Code) else "`...`"
-    message = f"In the cell that defines `{exercise.id}`, replace {blank} with your answer. Then run that cell."
+    message = (
+        f"In the cell that defines `{exercise.id}`, replace {blank} with your answer. Then run that cell."
+    )
     return Verdict(exercise, Status.NOT_STARTED, messages=(message,))
 
 

@@ -59,7 +59,9 @@ SOFTMAX_OVER_QUERIES = (
     "Each **column** of your weights sums to 1, but each **row** should: one query spreads its attention over the "
     "keys. Which axis did you give to softmax?"
 )
-NO_SOFTMAX = "You blend the values with the raw scores. **Softmax** is missing, so they are not weights that sum to 1."
+NO_SOFTMAX = (
+    "You blend the values with the raw scores. **Softmax** is missing, so they are not weights that sum to 1."
+)
 OVERFLOWS = (
     "Large scores give you **NaN**: in float32, `exp` overflows above about 88 and gives 0 below about −104. "
     "Subtract each row's largest score first. It cancels in the ratio."
@@ -101,7 +103,11 @@ def softmax_mistakes(softmax_call: str) -> tuple[Mistake, ...]:
             {softmax_call: "scores.flatten().softmax(0).view_as(scores)"},
         ),
         Mistake("no_softmax", NO_SOFTMAX, {softmax_call: "scores"}),
-        Mistake("no_max_subtraction", OVERFLOWS, {softmax_call: "scores.exp() / scores.exp().sum(-1, keepdim=True)"}),
+        Mistake(
+            "no_max_subtraction",
+            OVERFLOWS,
+            {softmax_call: "scores.exp() / scores.exp().sum(-1, keepdim=True)"},
+        ),
         Mistake(
             "sum_without_keepdim",
             "You divide by the row sums, but they have **lost their axis**, so broadcasting lays them along the "

@@ -70,9 +70,22 @@ def _softmax_cases(random: Random) -> list[Case]:
         *_axis_cases(random),
         Case("large scores", "scores near 500", x=random.distinct(4) + 500),
         Case("large scores", "scores near −500", x=random.distinct(2, 3) - 500),
-        Case("large scores", "rows of very different sizes", x=random.distinct(3, 4) + torch.tensor([[500], [0], [-500]])),
-        Case("large scores", "one score far below the rest", x=random.distinct(5) + torch.tensor([200, 200, -500, 200, 200])),
-        Case("large scores", "columns of very different sizes", x=random.distinct(4, 2) + torch.tensor([500, -500]), dim=0),
+        Case(
+            "large scores",
+            "rows of very different sizes",
+            x=random.distinct(3, 4) + torch.tensor([[500], [0], [-500]]),
+        ),
+        Case(
+            "large scores",
+            "one score far below the rest",
+            x=random.distinct(5) + torch.tensor([200, 200, -500, 200, 200]),
+        ),
+        Case(
+            "large scores",
+            "columns of very different sizes",
+            x=random.distinct(4, 2) + torch.tensor([500, -500]),
+            dim=0,
+        ),
         Case("gradients", "a matrix that requires gradients", x=random.normal(3, 5), gradients=True),
     ]
 
@@ -136,7 +149,9 @@ _SOFTMAX = CodeKey(
             {"shifted.exp()": "x"},
             {"shifted.exp()": "shifted"},
         ),
-        Mistake("not_normalised", "Your weights do not **sum to 1**. Divide by their total.", {f" / {_TOTAL}": ""}),
+        Mistake(
+            "not_normalised", "Your weights do not **sum to 1**. Divide by their total.", {f" / {_TOTAL}": ""}
+        ),
     ),
 )
 
@@ -164,7 +179,9 @@ _SOFT_LOOKUP = CodeKey(
     groups={CORE: 5, "large scores": 1, "gradients": 1},
     mistakes=(
         Mistake("no_softmax", common.NO_SOFTMAX, {"softmax(scores)": "scores"}),
-        Mistake("no_max_subtraction", common.OVERFLOWS, {"softmax(scores)": "scores.exp() / scores.exp().sum()"}),
+        Mistake(
+            "no_max_subtraction", common.OVERFLOWS, {"softmax(scores)": "scores.exp() / scores.exp().sum()"}
+        ),
         Mistake(
             "hard_lookup",
             "You return only the **best match's** value, as hardmax would. Every entry should get some weight.",
@@ -205,7 +222,9 @@ _SOFT_LOOKUP = CodeKey(
 def _numpy_cases(random: Random) -> list[Case]:
     def case(group: str, label: str, queries: int, keys: int, d_k: int, d_v: int) -> Case:
         shapes = {"q": (queries, d_k), "k": (keys, d_k), "v": (keys, d_v)}
-        arrays: dict[str, Any] = {name: random.generator.standard_normal(shape) for name, shape in shapes.items()}
+        arrays: dict[str, Any] = {
+            name: random.generator.standard_normal(shape) for name, shape in shapes.items()
+        }
         return Case(group, label, **arrays)
 
     return [
@@ -227,7 +246,9 @@ _ATTENTION_NUMPY = CodeKey(
         common.RETURNS_WEIGHTS,
         *common.pairing_mistakes("k.T"),
         Mistake("no_softmax", common.NO_SOFTMAX, {"row_softmax(": "("}),
-        Mistake("softmax_over_queries", common.SOFTMAX_OVER_QUERIES, {"q @ k.T": "k @ q.T", " @ v": ".T @ v"}),
+        Mistake(
+            "softmax_over_queries", common.SOFTMAX_OVER_QUERIES, {"q @ k.T": "k @ q.T", " @ v": ".T @ v"}
+        ),
         Mistake(
             "softmax_after_blending",
             "Your softmax comes **last**, after the values are blended. Check where its bracket closes.",
@@ -299,42 +320,100 @@ _HAND_ATTENTION = QuestionKey(
             lambda n: n.X[2] @ n.W_Q,
             "Multiply the third row of X by each column of W_Q in turn, and watch the signs.",
             (
-                Slip("query_from_key_matrix", "This is the third token's **key**. Use W_Q.", lambda n: n.X[2] @ n.W_K),
-                Slip("query_of_first_token", "This is the **first** token's query. The third token is the last row of X.", lambda n: n.X[0] @ n.W_Q),
+                Slip(
+                    "query_from_key_matrix",
+                    "This is the third token's **key**. Use W_Q.",
+                    lambda n: n.X[2] @ n.W_K,
+                ),
+                Slip(
+                    "query_of_first_token",
+                    "This is the **first** token's query. The third token is the last row of X.",
+                    lambda n: n.X[0] @ n.W_Q,
+                ),
             ),
         ),
         "K": Step(
             lambda n: n.X @ n.W_K,
             "Row i is token i times W_K.",
-            (Slip("keys_from_query_matrix", "These are the three **queries**. Use W_K.", lambda n: n.X @ n.W_Q),),
+            (
+                Slip(
+                    "keys_from_query_matrix",
+                    "These are the three **queries**. Use W_K.",
+                    lambda n: n.X @ n.W_Q,
+                ),
+            ),
         ),
         "V": Step(
             lambda n: n.X @ n.W_V,
             "Row i is token i times W_V.",
             (
-                Slip("values_not_projected", "These are the tokens themselves. Multiply them by W_V.", lambda n: n.X),
-                Slip("weights_transposed", "You dotted each token with the **rows** of W_V. Use its columns.", lambda n: n.X @ n.W_V.T),
+                Slip(
+                    "values_not_projected",
+                    "These are the tokens themselves. Multiply them by W_V.",
+                    lambda n: n.X,
+                ),
+                Slip(
+                    "weights_transposed",
+                    "You dotted each token with the **rows** of W_V. Use its columns.",
+                    lambda n: n.X @ n.W_V.T,
+                ),
             ),
         ),
         "scores": Step(
             lambda n: n.K @ n.q,
             "Score j is the query dotted with key j: four products, added up.",
             (
-                Slip("scaled_too_early", "These are already scaled. This step wants the plain dot products.", lambda n: n.K @ n.q / 2),
-                Slip("queries_and_keys_swapped", "You dotted the third **key** with every query. The third token is the one that asks.", lambda n: n.X @ n.W_Q @ n.K[2]),
-                Slip("scores_of_raw_tokens", "You dotted the tokens themselves. Dot the query with the keys.", lambda n: n.X @ n.X[2]),
+                Slip(
+                    "scaled_too_early",
+                    "These are already scaled. This step wants the plain dot products.",
+                    lambda n: n.K @ n.q / 2,
+                ),
+                Slip(
+                    "queries_and_keys_swapped",
+                    "You dotted the third **key** with every query. The third token is the one that asks.",
+                    lambda n: n.X @ n.W_Q @ n.K[2],
+                ),
+                Slip(
+                    "scores_of_raw_tokens",
+                    "You dotted the tokens themselves. Dot the query with the keys.",
+                    lambda n: n.X @ n.X[2],
+                ),
             ),
         ),
         "weights": Step(
             lambda n: row_softmax(n.scores / 2),
             "Scale the scores, look up exp of each, and divide by the total. The three weights sum to 1.",
             (
-                Slip("no_scaling", "This is the softmax of the **unscaled** scores. Divide them by √D_k first.", lambda n: row_softmax(n.scores)),
-                Slip("divides_by_width", "You divided the scores by D_k. The **square root** is missing.", lambda n: row_softmax(n.scores / 4)),
-                Slip("scales_by_model_width", "You divided by the root of the **token** width. How many entries has a key?", lambda n: row_softmax(n.scores / np.sqrt(2))),
-                Slip("scales_by_length", "You divided by √3, as the worked example does. Its keys have 3 entries; how many have yours?", lambda n: row_softmax(n.scores / np.sqrt(3))),
-                Slip("not_normalised", "These are the exponentials. Divide each by their total.", lambda n: np.exp(n.scores / 2)),
-                Slip("no_exponential", "You divided the scores by their sum. **Exponentiate** them first.", lambda n: n.scores / n.scores.sum()),
+                Slip(
+                    "no_scaling",
+                    "This is the softmax of the **unscaled** scores. Divide them by √D_k first.",
+                    lambda n: row_softmax(n.scores),
+                ),
+                Slip(
+                    "divides_by_width",
+                    "You divided the scores by D_k. The **square root** is missing.",
+                    lambda n: row_softmax(n.scores / 4),
+                ),
+                Slip(
+                    "scales_by_model_width",
+                    "You divided by the root of the **token** width. How many entries has a key?",
+                    lambda n: row_softmax(n.scores / np.sqrt(2)),
+                ),
+                Slip(
+                    "scales_by_length",
+                    "You divided by √3, as the worked example does. Its keys have 3 entries; how many have yours?",
+                    lambda n: row_softmax(n.scores / np.sqrt(3)),
+                ),
+                Slip(
+                    "not_normalised",
+                    "These are the exponentials. Divide each by their total.",
+                    lambda n: np.exp(n.scores / 2),
+                ),
+                Slip(
+                    "no_exponential",
+                    "You divided the scores by their sum. **Exponentiate** them first.",
+                    lambda n: n.scores / n.scores.sum(),
+                ),
             ),
             tolerance=0.011,
         ),
@@ -342,9 +421,21 @@ _HAND_ATTENTION = QuestionKey(
             lambda n: n.weights @ n.V,
             "Multiply each row of V by its weight, then add the three rows.",
             (
-                Slip("hard_lookup", "This is only the best match's value. All three values get their weight.", lambda n: n.V[n.weights.argmax()]),
-                Slip("blends_with_scores", "You blended the values with the **scores**. Use the weights.", lambda n: n.scores @ n.V),
-                Slip("divides_by_count", "You divided by 3 at the end. The weights already sum to 1.", lambda n: n.weights @ n.V / 3),
+                Slip(
+                    "hard_lookup",
+                    "This is only the best match's value. All three values get their weight.",
+                    lambda n: n.V[n.weights.argmax()],
+                ),
+                Slip(
+                    "blends_with_scores",
+                    "You blended the values with the **scores**. Use the weights.",
+                    lambda n: n.scores @ n.V,
+                ),
+                Slip(
+                    "divides_by_count",
+                    "You divided by 3 at the end. The weights already sum to 1.",
+                    lambda n: n.weights @ n.V / 3,
+                ),
             ),
             tolerance=0.03,
         ),
@@ -366,11 +457,23 @@ _MATRIX_SHAPES = QuestionKey(
         ),
         "S": Part(
             "N, N",
-            (Slip("transposes_queries", "That is the shape of QᵀK, which pairs up features. Scores pair up tokens.", "D_k, D_k"),),
+            (
+                Slip(
+                    "transposes_queries",
+                    "That is the shape of QᵀK, which pairs up features. Scores pair up tokens.",
+                    "D_k, D_k",
+                ),
+            ),
         ),
         "Y": Part(
             "N, D_v",
-            (Slip("output_as_wide_as_input", "An output is a blend of values, and need not be as wide as a token.", "N, D"),),
+            (
+                Slip(
+                    "output_as_wide_as_input",
+                    "An output is a blend of values, and need not be as wide as a token.",
+                    "N, D",
+                ),
+            ),
         ),
     },
 )
@@ -379,7 +482,10 @@ _MATRIX_SHAPES = QuestionKey(
 def _entry(answer: str, near_miss: str, diagnosis: str) -> Part:
     wrong_kind = "Write the product out for two tokens. Is this part one number, or a vector, and how many terms has it?"
     others = [option for option in "abcde" if option not in (answer, near_miss)]
-    slips = [Slip("indices_swapped", diagnosis, near_miss), *(Slip("wrong_kind_of_entry", wrong_kind, option) for option in others)]
+    slips = [
+        Slip("indices_swapped", diagnosis, near_miss),
+        *(Slip("wrong_kind_of_entry", wrong_kind, option) for option in others),
+    ]
     return Part(answer, slips)
 
 
@@ -399,14 +505,30 @@ _PARAMETER_COUNT = QuestionKey(
         "projections": Part(
             "2*D*D_k + D*D_v",
             (
-                Slip("counts_activations", "That counts the entries of Q, K and V, which change with every input.", "2*N*D_k + N*D_v"),
-                Slip("assumes_square_weights", "That holds only when all three widths are equal. Use each matrix's own shape.", "3*D^2"),
-                Slip("forgets_a_matrix", "There are three matrices, and you have counted two.", "D*D_k + D*D_v"),
+                Slip(
+                    "counts_activations",
+                    "That counts the entries of Q, K and V, which change with every input.",
+                    "2*N*D_k + N*D_v",
+                ),
+                Slip(
+                    "assumes_square_weights",
+                    "That holds only when all three widths are equal. Use each matrix's own shape.",
+                    "3*D^2",
+                ),
+                Slip(
+                    "forgets_a_matrix", "There are three matrices, and you have counted two.", "D*D_k + D*D_v"
+                ),
             ),
         ),
         "attention": Part(
             "0",
-            (Slip("counts_activations", "That counts the attention weights. Despite their name, they are computed afresh from each input.", "N^2"),),
+            (
+                Slip(
+                    "counts_activations",
+                    "That counts the attention weights. Despite their name, they are computed afresh from each input.",
+                    "N^2",
+                ),
+            ),
         ),
     },
 )
@@ -417,9 +539,21 @@ _MEAN_OF_VALUES = QuestionKey(
         "answer": Part(
             "c",
             (
-                Slip("expects_own_value", "A token's own value is one of six terms. Does it get more weight than the other five?", "a"),
-                Slip("expects_neighbours", "Look for the place where distance enters the sum. Is there one?", "b"),
-                Slip("expects_fixed_length", "A mean can be taken of any number of vectors, so length is no obstacle.", "d"),
+                Slip(
+                    "expects_own_value",
+                    "A token's own value is one of six terms. Does it get more weight than the other five?",
+                    "a",
+                ),
+                Slip(
+                    "expects_neighbours",
+                    "Look for the place where distance enters the sum. Is there one?",
+                    "b",
+                ),
+                Slip(
+                    "expects_fixed_length",
+                    "A mean can be taken of any number of vectors, so length is no obstacle.",
+                    "d",
+                ),
             ),
         )
     },
@@ -431,9 +565,21 @@ _TIED_PREDICTION = QuestionKey(
         "answer": Part(
             "b",
             (
-                Slip("softmax_keeps_symmetry", "A weight is divided by its row's total. Do rows i and j have the same total?", "a"),
-                Slip("softmax_makes_symmetry", "Softmax treats each row alone, so it has no way to make two rows agree.", "c"),
-                Slip("dot_product_has_order", "Write out both directions' scores with a single W, and compare them.", "d"),
+                Slip(
+                    "softmax_keeps_symmetry",
+                    "A weight is divided by its row's total. Do rows i and j have the same total?",
+                    "a",
+                ),
+                Slip(
+                    "softmax_makes_symmetry",
+                    "Softmax treats each row alone, so it has no way to make two rows agree.",
+                    "c",
+                ),
+                Slip(
+                    "dot_product_has_order",
+                    "Write out both directions' scores with a single W, and compare them.",
+                    "d",
+                ),
             ),
         )
     },

@@ -29,7 +29,10 @@ def _optional(mask: Tensor | None) -> dict[str, Any]:
 def _attention_cases(random: Random) -> list[Case]:
     def case(group: str, label: str, *sizes: int, mask: Tensor | None = None, offset: int = 0) -> Case:
         *batch, queries, keys, d_k, d_v = sizes
-        pair: dict[str, Any] = {"q": random.normal(*batch, queries, d_k), "k": random.normal(*batch, keys, d_k)}
+        pair: dict[str, Any] = {
+            "q": random.normal(*batch, queries, d_k),
+            "k": random.normal(*batch, keys, d_k),
+        }
         if offset:
             pair = common.offset_scores(pair["q"], pair["k"], offset)
         v = random.normal(*batch, keys, d_v)
@@ -49,7 +52,9 @@ def _attention_cases(random: Random) -> list[Case]:
         case("masks", "a mask for each sequence", 2, 3, 5, 6, 4, mask=random.mask(2, 3, 5)),
         case("masks", "a mask that broadcasts", 2, 3, 4, 5, 7, 6, mask=random.mask(2, 1, 1, 5)),
         case("large scores", "scores near 500", 3, 5, 4, 2, offset=500),
-        case("large scores", "scores near −500, with a mask", 3, 5, 4, 2, mask=random.mask(3, 5), offset=-500),
+        case(
+            "large scores", "scores near −500, with a mask", 3, 5, 4, 2, mask=random.mask(3, 5), offset=-500
+        ),
         case("gradients", "inputs that require gradients", 3, 5, 4, 2),
         case("gradients", "inputs that require gradients, with a mask", 3, 5, 4, 2, mask=random.mask(3, 5)),
     ]
@@ -91,10 +96,13 @@ _NOT_BOOLEAN = "The pattern is right, but it is made of numbers. A mask here is 
 
 _CAUSAL_MASK = CodeKey(
     reference=multi_head.causal_mask,
-    cases=lambda random: [
-        Case(CORE, f"{tokens} tokens", tokens=tokens) for tokens in (4, 5, int(random.generator.integers(6, 40)))
-    ]
-    + [Case("one token", "one token", tokens=1)],
+    cases=lambda random: (
+        [
+            Case(CORE, f"{tokens} tokens", tokens=tokens)
+            for tokens in (4, 5, int(random.generator.integers(6, 40)))
+        ]
+        + [Case("one token", "one token", tokens=1)]
+    ),
     groups={CORE: 4, "one token": 1},
     mistakes=(
         Mistake(
@@ -209,7 +217,9 @@ _BARE_MERGE = Mistake(
     "instead of all the heads of one token. Swap the axes back first.",
     _MERGE_BY_VIEW,
 )
-_INTERLEAVED = "Your heads are **interleaved**, like dealt cards. Each head should own a block of adjacent features."
+_INTERLEAVED = (
+    "Your heads are **interleaved**, like dealt cards. Each head should own a block of adjacent features."
+)
 _AVERAGED = "You **average** or add the heads, which blurs what each one found. They should lie side by side."
 
 _SPLIT_HEADS = CodeKey(
@@ -220,7 +230,13 @@ _SPLIT_HEADS = CodeKey(
         Case(CORE, "as many heads as tokens", x=random.normal(3, 3, 9), num_heads=3),
         Case("axes of size 1", "one head", x=random.normal(2, 3, 5), num_heads=1),
         Case("axes of size 1", "one token, and heads of width 1", x=random.normal(2, 1, 4), num_heads=4),
-        Case("gradients", "an input that requires gradients", x=random.normal(2, 5, 12), num_heads=4, gradients=True),
+        Case(
+            "gradients",
+            "an input that requires gradients",
+            x=random.normal(2, 5, 12),
+            num_heads=4,
+            gradients=True,
+        ),
     ],
     groups={CORE: 5, "axes of size 1": 1, "gradients": 1},
     mistakes=(
@@ -277,7 +293,13 @@ _IN_ANY_MULTI_HEAD_LAYER = (
         "different tokens. Both steps need a transpose.",
         _SPLIT_BY_VIEW | _MERGE_BY_VIEW,
     ),
-    Mistake("heads_interleaved", _INTERLEAVED, _SPLIT_INTERLEAVED, _MERGE_INTERLEAVED, _SPLIT_INTERLEAVED | _MERGE_INTERLEAVED),
+    Mistake(
+        "heads_interleaved",
+        _INTERLEAVED,
+        _SPLIT_INTERLEAVED,
+        _MERGE_INTERLEAVED,
+        _SPLIT_INTERLEAVED | _MERGE_INTERLEAVED,
+    ),
     Mistake(
         "heads_averaged",
         _AVERAGED,
@@ -312,7 +334,9 @@ _IN_ANY_MULTI_HEAD_LAYER = (
         "A mask with a batch axis lines up with your **heads**, so a sequence gets another's mask, or the shapes "
         "clash. Broadcasting aligns shapes at the right: the mask needs an axis of size 1 for the heads.",
         {_HEAD_AXIS: "mask"},
-        {_HEAD_AXIS: "(mask if mask.dim() == 2 else mask.repeat(num_heads, 1, 1).unflatten(0, (-1, num_heads)))"},
+        {
+            _HEAD_AXIS: "(mask if mask.dim() == 2 else mask.repeat(num_heads, 1, 1).unflatten(0, (-1, num_heads)))"
+        },
     ),
     Mistake(
         "mask_axis_misplaced",
@@ -325,13 +349,21 @@ _LAYER_GROUPS = {CORE: 4, "masks": 3, "large scores": 1, "gradients": 1}
 
 
 def _multi_head_cases(random: Random) -> list[Case]:
-    def case(group: str, label: str, batch: int, tokens: int, heads: int, width: int, mask: Tensor | None = None) -> Case:
+    def case(
+        group: str, label: str, batch: int, tokens: int, heads: int, width: int, mask: Tensor | None = None
+    ) -> Case:
         dim = heads * width
-        x, w_qkv, w_out = random.normal(batch, tokens, dim), random.weights(dim, 3 * dim), random.weights(dim, dim)
+        x, w_qkv, w_out = (
+            random.normal(batch, tokens, dim),
+            random.weights(dim, 3 * dim),
+            random.weights(dim, dim),
+        )
         if group == "large scores":
             common.offset_projections(x, w_qkv[:, :dim], w_qkv[:, dim : 2 * dim], 500, width)
         weights: dict[str, Any] = {"w_qkv": w_qkv, "w_out": w_out}
-        return Case(group, label, x=x, **weights, num_heads=heads, **_optional(mask), gradients=group == "gradients")
+        return Case(
+            group, label, x=x, **weights, num_heads=heads, **_optional(mask), gradients=group == "gradients"
+        )
 
     return [
         case(CORE, "two heads", 1, 4, 2, 3),
@@ -341,7 +373,15 @@ def _multi_head_cases(random: Random) -> list[Case]:
         case("masks", "a causal mask", 2, 5, 3, 4, causal_mask(5)),
         case("masks", "one mask, with as many heads as tokens", 2, 4, 4, 2, causal_mask(4)),
         case("masks", "a mask for each sequence", 2, 5, 3, 4, random.mask(2, 5, 5)),
-        case("masks", "a mask for each sequence, with as many heads as sequences", 2, 5, 2, 3, random.mask(2, 5, 5)),
+        case(
+            "masks",
+            "a mask for each sequence, with as many heads as sequences",
+            2,
+            5,
+            2,
+            3,
+            random.mask(2, 5, 5),
+        ),
         case("large scores", "scores near 500", 1, 5, 2, 4),
         case("gradients", "inputs that require gradients", 2, 4, 2, 3),
     ]
@@ -359,7 +399,9 @@ _MULTI_HEAD_ATTENTION = CodeKey(
             "qkv_per_head",
             "You split into heads **before** cutting out Q, K and V. Some models do store their weights that way, "
             "but here the first third of the columns is all of Q.",
-            {f"(split_heads(part, num_heads) for part in {_THIRDS})": "split_heads(x @ w_qkv, num_heads).chunk(3, -1)"},
+            {
+                f"(split_heads(part, num_heads) for part in {_THIRDS})": "split_heads(x @ w_qkv, num_heads).chunk(3, -1)"
+            },
         ),
         Mistake(
             "qkv_order",
@@ -377,7 +419,9 @@ _MULTI_HEAD_ATTENTION = CodeKey(
         Mistake(
             "always_causal",
             "You apply a **causal mask** when none was given. With `mask=None`, every token sees every token.",
-            {"    if mask is not None:": "    mask = torch.ones(2 * x.shape[1:2]).tril() > 0 if mask is None else mask\n    if True:"},
+            {
+                "    if mask is not None:": "    mask = torch.ones(2 * x.shape[1:2]).tril() > 0 if mask is None else mask\n    if True:"
+            },
         ),
     ),
 )
@@ -392,8 +436,15 @@ def _cross_cases(random: Random) -> list[Case]:
         if group == "large scores":
             context[..., 0] = 1
             common.offset_projections(x, w_q, w_kv[:, :dim], 500, width)
-        weights: dict[str, Any] = {"w_q": w_q, "w_kv": w_kv, "w_out": random.weights(dim, dim), "num_heads": heads}
-        return Case(group, label, x=x, context=context, **weights, **_optional(mask), gradients=group == "gradients")
+        weights: dict[str, Any] = {
+            "w_q": w_q,
+            "w_kv": w_kv,
+            "w_out": random.weights(dim, dim),
+            "num_heads": heads,
+        }
+        return Case(
+            group, label, x=x, context=context, **weights, **_optional(mask), gradients=group == "gradients"
+        )
 
     return [
         case(CORE, "two heads", 1, 4, 5, 2, 3, 7),
@@ -427,7 +478,11 @@ _CROSS_ATTENTION = CodeKey(
             {"x @ w_q": "context @ w_q"},
             {"x @ w_q": "context @ w_q", "context @ w_kv": "x @ w_kv"},
         ),
-        Mistake("kv_order", "You take the halves of `w_kv` in the **wrong order**. It is K, then V.", {"k, v = ": "v, k = "}),
+        Mistake(
+            "kv_order",
+            "You take the halves of `w_kv` in the **wrong order**. It is K, then V.",
+            {"k, v = ": "v, k = "},
+        ),
         Mistake(
             "kv_per_head",
             "You split into heads **before** cutting out K and V. Here the first half of the columns is all of K.",
@@ -444,7 +499,10 @@ _CROSS_ATTENTION = CodeKey(
 def _grouped_cases(random: Random) -> list[Case]:
     def case(group: str, label: str, *sizes: int, mask: Tensor | None = None) -> Case:
         batch, heads, kv_heads, queries, keys, d_k, d_v = sizes
-        pair: dict[str, Any] = {"q": random.normal(batch, heads, queries, d_k), "k": random.normal(batch, kv_heads, keys, d_k)}
+        pair: dict[str, Any] = {
+            "q": random.normal(batch, heads, queries, d_k),
+            "k": random.normal(batch, kv_heads, keys, d_k),
+        }
         if group == "large scores":
             pair = common.offset_scores(pair["q"], pair["k"], 500)
         v = random.normal(batch, kv_heads, keys, d_v)
@@ -509,7 +567,11 @@ _LAYER_COSTS = QuestionKey(
         "parameters": Part(
             "4*D^2",
             (
-                Slip("forgets_output_projection", "That is `w_qkv` alone. The layer has a second matrix.", "3*D^2"),
+                Slip(
+                    "forgets_output_projection",
+                    "That is `w_qkv` alone. The layer has a second matrix.",
+                    "3*D^2",
+                ),
                 Slip("full_width_heads", _NARROW_HEADS, "4*H*D^2"),
                 Slip("full_width_heads", _NARROW_HEADS, "3*H*D^2 + D^2"),
             ),
@@ -518,23 +580,41 @@ _LAYER_COSTS = QuestionKey(
             "4*N*D^2",
             (
                 Slip("forgets_output_projection", "That is product 1 alone. Add product 4.", "3*N*D^2"),
-                Slip("counts_additions", "That counts the additions too. Count only multiplications.", "8*N*D^2"),
+                Slip(
+                    "counts_additions",
+                    "That counts the additions too. Count only multiplications.",
+                    "8*N*D^2",
+                ),
             ),
         ),
         "attention": Part(
             "2*N^2*D",
             (
-                Slip("forgets_blending", "That is one of the two products. Scoring and blending both count.", "N^2*D"),
+                Slip(
+                    "forgets_blending",
+                    "That is one of the two products. Scoring and blending both count.",
+                    "N^2*D",
+                ),
                 Slip("full_width_heads", _NARROW_HEADS, "2*H*N^2*D"),
                 Slip("counts_one_head", "That is one head's share. Count all of them.", "2*N^2*D/H"),
             ),
         ),
-        "weights": Part("H*N^2", (Slip("counts_one_head", "That is one head's table. Each head has its own.", "N^2"),)),
+        "weights": Part(
+            "H*N^2", (Slip("counts_one_head", "That is one head's table. Each head has its own.", "N^2"),)
+        ),
         "dense": Part(
             "N^2*D^2",
             (
-                Slip("dense_per_token", "That layer would treat each token alone. This one connects them all.", "D^2"),
-                Slip("dense_per_token", "That layer would treat each token alone. This one connects them all.", "N*D^2"),
+                Slip(
+                    "dense_per_token",
+                    "That layer would treat each token alone. This one connects them all.",
+                    "D^2",
+                ),
+                Slip(
+                    "dense_per_token",
+                    "That layer would treat each token alone. This one connects them all.",
+                    "N*D^2",
+                ),
             ),
         ),
     },
@@ -542,7 +622,9 @@ _LAYER_COSTS = QuestionKey(
 
 
 def _layer_choice(answer: str, **diagnoses: str) -> Part:
-    return Part(answer, [Slip(f"misjudges_{layer}", diagnosis, layer) for layer, diagnosis in diagnoses.items()])
+    return Part(
+        answer, [Slip(f"misjudges_{layer}", diagnosis, layer) for layer, diagnosis in diagnoses.items()]
+    )
 
 
 _SEQUENCE_LAYERS = QuestionKey(
@@ -585,9 +667,21 @@ _HAND_CACHE = QuestionKey(
             lambda n: 2 * n.H * n.D_h,
             "Count the vectors that one head keeps for the token, then their length, then the heads.",
             (
-                Slip("forgets_values", "That is the keys alone. What else does a later token need?", lambda n: n.H * n.D_h),
-                Slip("caches_queries", "An old token's **query** is never used again, so it is not kept.", lambda n: 3 * n.H * n.D_h),
-                Slip("counts_one_head", "That is one head. Each has its own keys and values.", lambda n: 2 * n.D_h),
+                Slip(
+                    "forgets_values",
+                    "That is the keys alone. What else does a later token need?",
+                    lambda n: n.H * n.D_h,
+                ),
+                Slip(
+                    "caches_queries",
+                    "An old token's **query** is never used again, so it is not kept.",
+                    lambda n: 3 * n.H * n.D_h,
+                ),
+                Slip(
+                    "counts_one_head",
+                    "That is one head. Each has its own keys and values.",
+                    lambda n: 2 * n.D_h,
+                ),
             ),
         ),
         "kib_per_token": Step(
@@ -595,9 +689,17 @@ _HAND_CACHE = QuestionKey(
             "Go from one layer to all of them, from numbers to bytes, and from bytes to KiB.",
             (
                 Slip("one_byte_each", "Each number takes **two** bytes.", lambda n: n.per_layer * n.L / 1024),
-                Slip("counts_one_layer", "That is one layer. Each has its own cache.", lambda n: n.per_layer * 2 / 1024),
-                Slip("wrong_unit", "That is in bytes. A KiB is 1,024 of them.", lambda n: n.per_layer * n.L * 2),
-                Slip("decimal_unit", "A KiB is 1,024 bytes, not 1,000.", lambda n: n.per_layer * n.L * 2 / 1000),
+                Slip(
+                    "counts_one_layer",
+                    "That is one layer. Each has its own cache.",
+                    lambda n: n.per_layer * 2 / 1024,
+                ),
+                Slip(
+                    "wrong_unit", "That is in bytes. A KiB is 1,024 of them.", lambda n: n.per_layer * n.L * 2
+                ),
+                Slip(
+                    "decimal_unit", "A KiB is 1,024 bytes, not 1,000.", lambda n: n.per_layer * n.L * 2 / 1000
+                ),
             ),
         ),
         "mib_in_all": Step(
@@ -609,8 +711,16 @@ _HAND_CACHE = QuestionKey(
             lambda n: n.mib_in_all * n.G / n.H,
             "Only the number of key/value heads changes.",
             (
-                Slip("divides_by_groups", "G is how many key/value heads are **left**, not the saving.", lambda n: n.mib_in_all / n.G),
-                Slip("one_kv_head_for_all", "That is multi-query attention, with one key/value head.", lambda n: n.mib_in_all / n.H),
+                Slip(
+                    "divides_by_groups",
+                    "G is how many key/value heads are **left**, not the saving.",
+                    lambda n: n.mib_in_all / n.G,
+                ),
+                Slip(
+                    "one_kv_head_for_all",
+                    "That is multi-query attention, with one key/value head.",
+                    lambda n: n.mib_in_all / n.H,
+                ),
             ),
         ),
     },
@@ -622,9 +732,21 @@ _TWO_KEY_PREDICTION = QuestionKey(
         "answer": Part(
             "c",
             (
-                Slip("one_average_is_enough", "One head can weight both entries. Can a linear read-out then tell which value came first?", "a"),
-                Slip("lookup_needs_depth", "Finding a value by its key is just what a head does, as in chapter 04's dictionary.", "b"),
-                Slip("width_beats_heads", "A head of width 16 has ample room for 8 keys. How many separate averages does each model get?", "d"),
+                Slip(
+                    "one_average_is_enough",
+                    "One head can weight both entries. Can a linear read-out then tell which value came first?",
+                    "a",
+                ),
+                Slip(
+                    "lookup_needs_depth",
+                    "Finding a value by its key is just what a head does, as in chapter 04's dictionary.",
+                    "b",
+                ),
+                Slip(
+                    "width_beats_heads",
+                    "A head of width 16 has ample room for 8 keys. How many separate averages does each model get?",
+                    "d",
+                ),
             ),
         )
     },

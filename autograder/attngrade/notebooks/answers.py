@@ -102,5 +102,7 @@ class NotebookCode:
         # A scratch cell's `sum = 0` is not what an answer above it means by `sum`.
         if hasattr(builtins, name):
             return []
-        later = ((index, self._statements[index]) for index in self._touching.get(name, []) if index >= reader)
+        later = (
+            (index, self._statements[index]) for index in self._touching.get(name, []) if index >= reader
+        )
         return [index for index, each in later if name in each.binds and each.role is not Role.STUB][:1]

@@ -35,7 +35,9 @@ def is_stale(path: Path, fresh: NotebookNode) -> bool:
     """Say whether the saved notebook differs from `fresh` in anything but outputs."""
 
     def content(notebook: NotebookNode) -> object:
-        return notebook.metadata, [(cell.id, cell.cell_type, cell.source, cell.metadata) for cell in notebook.cells]
+        return notebook.metadata, [
+            (cell.id, cell.cell_type, cell.source, cell.metadata) for cell in notebook.cells
+        ]
 
     return not path.exists() or content(nbformat.read(path, 4)) != content(fresh)
 
@@ -45,7 +47,12 @@ def execute(notebook: NotebookNode) -> None:
     metadata = nbformat.from_dict(notebook.metadata)
     with tempfile.TemporaryDirectory() as folder:
         client = NotebookClient(
-            notebook, timeout=_CELL_SECONDS, record_timing=False, coalesce_streams=True, store_widget_state=False
+            notebook,
+            extra_arguments=["--log-level=ERROR"],
+            timeout=_CELL_SECONDS,
+            record_timing=False,
+            coalesce_streams=True,
+            store_widget_state=False,
         )
         try:
             client.execute(cwd=folder)

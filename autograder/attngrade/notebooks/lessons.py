@@ -10,7 +10,13 @@ from typing import Any
 import jupytext
 import nbformat
 from nbformat import NotebookNode
-from nbgrader.preprocessors import CheckCellMetadata, ClearMarkScheme, ClearSolutions, ComputeChecksums, LockCells
+from nbgrader.preprocessors import (
+    CheckCellMetadata,
+    ClearMarkScheme,
+    ClearSolutions,
+    ComputeChecksums,
+    LockCells,
+)
 
 from attngrade import course, paths
 from attngrade.declarations import STUDENT_ID, Chapter, Code, Exercise, Question
@@ -51,7 +57,9 @@ class ClearAnswers(ClearSolutions):  # type: ignore[misc]
     """Leaves a question with blanks to fill in, since nbgrader's `raise` would stop Run All there."""
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, index: int) -> Any:
-        self.code_stub = {"python": cell.metadata.pop("blank", "# YOUR CODE HERE\nraise NotImplementedError()")}
+        self.code_stub = {
+            "python": cell.metadata.pop("blank", "# YOUR CODE HERE\nraise NotImplementedError()")
+        }
         return super().preprocess_cell(cell, resources, index)
 
 
@@ -67,13 +75,22 @@ def _convert(cell: NotebookNode, chapter: Chapter) -> NotebookNode:
     else:
         new = nbformat.v4.new_code_cell(source)
         if match := _CHECK.fullmatch(source):
-            new.metadata.nbgrader = _grading(f"check_{match[1]}", points=course.find_exercise(match[1]).points)
+            new.metadata.nbgrader = _grading(
+                f"check_{match[1]}", points=course.find_exercise(match[1]).points
+            )
     return new
 
 
 def _grading(grade_id: str, solution: bool = False, points: int | None = None) -> dict[str, Any]:
     graded = {"grade": False} if points is None else {"grade": True, "points": points}
-    return {"grade_id": grade_id, "solution": solution, "locked": not solution, "schema_version": 3, "task": False, **graded}
+    return {
+        "grade_id": grade_id,
+        "solution": solution,
+        "locked": not solution,
+        "schema_version": 3,
+        "task": False,
+        **graded,
+    }
 
 
 def _heading(chapter: Chapter, exercise_id: str) -> str:
@@ -94,12 +111,18 @@ def _answer_cell(source: str) -> NotebookNode:
     match ast.parse(source).body:
         case [ast.Assign(targets=[ast.Name(id=name)])] if name == STUDENT_ID:
             solved, blank = _marked(f'{STUDENT_ID} = "{SOLUTION_ID}"\n'), source
-        case [ast.Assign(targets=[ast.Name(id=name)])] if isinstance(exercise := course.find_exercise(name), Question):
+        case [ast.Assign(targets=[ast.Name(id=name)])] if isinstance(
+            exercise := course.find_exercise(name), Question
+        ):
             solved, blank = _marked(model_answer(exercise, SOLUTION_ID)), blank_answer(exercise).rstrip()
-        case [ast.ImportFrom(module=module, names=[ast.alias(name=name)])] if module == _home(course.find_exercise(name)):
+        case [ast.ImportFrom(module=module, names=[ast.alias(name=name)])] if module == _home(
+            course.find_exercise(name)
+        ):
             solved, blank = _marked_body(model_answer(course.find_exercise(name), SOLUTION_ID)), ""
         case _:
-            raise WorkbookError(f"An answer cell must import one reference or be `name = ...`, not {source!r}.")
+            raise WorkbookError(
+                f"An answer cell must import one reference or be `name = ...`, not {source!r}."
+            )
     cell: NotebookNode = nbformat.v4.new_code_cell(solved)
     cell.metadata.update({"nbgrader": _grading(name, solution=True)} | ({"blank": blank} if blank else {}))
     return cell
@@ -126,4 +149,6 @@ def _require_every_exercise(chapter: Chapter, cell_ids: list[str]) -> None:
     wanted = [name for exercise in chapter.exercises for name in (exercise.id, f"check_{exercise.id}")]
     if [name for name in cell_ids if name in wanted] != wanted:
         order = ", ".join(exercise.id for exercise in chapter.exercises)
-        raise WorkbookError(f"{chapter.name} needs one answer cell and then one check cell for each of: {order}.")
+        raise WorkbookError(
+            f"{chapter.name} needs one answer cell and then one check cell for each of: {order}."
+        )

@@ -19,7 +19,9 @@ def model_answer(exercise: Exercise, student_id: str, slips: Mapping[str, Slip] 
     slips = slips or {}
     parts = key_for(exercise).parts
     if not isinstance(exercise, ByHand):
-        return _assignment(exercise, {name: json.dumps(slips.get(name, part).answer) for name, part in parts.items()})
+        return _assignment(
+            exercise, {name: json.dumps(slips.get(name, part).answer) for name, part in parts.items()}
+        )
     known = exercise.problem.numbers_for(student_id)
     for name, step in parts.items():
         known[name] = evaluate(slips[name].answer if name in slips else step.solve, known)

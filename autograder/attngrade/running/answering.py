@@ -1,5 +1,7 @@
 """Answers a request from a namespace: the live notebook's, or one rebuilt from a submission."""
 
+import __future__
+
 import inspect
 from collections.abc import Mapping
 from types import CodeType
@@ -9,6 +11,11 @@ from attngrade.running.bans import BanWatch
 from attngrade.running.messages import Reply, Request
 from attngrade.running.runner import run
 from attngrade.running.values import to_plain
+
+
+def compile_answer(source: str, filename: str) -> CodeType:
+    """Annotations are left unevaluated, so an answer needs none of the names in them."""
+    return compile(source, filename, "exec", flags=__future__.annotations.compiler_flag)
 
 
 def answer(namespace: Mapping[str, Any], request: Request) -> Reply:

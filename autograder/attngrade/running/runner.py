@@ -58,7 +58,9 @@ def _run_once(function: Callable[..., Any], call: Call) -> Outcome:
     try:
         result = function(*arguments.values())
         returned, outputs = _to_arrays(result)
-        random = not torch.equal(random_state, torch.get_rng_state()) and _differs_again(function, call, outputs)
+        random = not torch.equal(random_state, torch.get_rng_state()) and _differs_again(
+            function, call, outputs
+        )
     except (Exception, SystemExit) as error:
         return Outcome(raised=describe_exception(error))
 
@@ -95,7 +97,9 @@ def _to_arrays(result: Any) -> tuple[str, list[np.ndarray]]:
     if isinstance(result, Tensor | np.ndarray) and np.prod(result.shape) > MAX_OUTPUT_ENTRIES:
         return f"very large array, of shape {tuple(result.shape)}", []
     if isinstance(result, Tensor):
-        return "tensor", [(result.double() if result.is_floating_point() else result).numpy(force=True).copy()]
+        return "tensor", [
+            (result.double() if result.is_floating_point() else result).numpy(force=True).copy()
+        ]
     if isinstance(result, np.ndarray) and result.dtype.kind in "biuf":
         return "NumPy array", [np.array(result, dtype=float if result.dtype.kind == "f" else None)]
     if isinstance(result, numbers.Real):
@@ -110,7 +114,9 @@ def _gradients(result: Any, leaves: dict[str, Tensor]) -> dict[str, np.ndarray]:
         return {}
     # A plain sum would hide errors: every row of a softmax sums to 1, whatever its gradient.
     probes = [torch.cos(1.7 * torch.arange(item.numel(), device=item.device)) for item in connected]
-    total = torch.stack([(item.flatten() * probe).sum() for item, probe in zip(connected, probes, strict=True)])
+    total = torch.stack(
+        [(item.flatten() * probe).sum() for item, probe in zip(connected, probes, strict=True)]
+    )
     found = torch.autograd.grad(total.sum(), list(leaves.values()), allow_unused=True)
     return {name: grad.numpy() for name, grad in zip(leaves, found, strict=True) if grad is not None}
 

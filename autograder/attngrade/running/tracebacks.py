@@ -21,7 +21,9 @@ def describe_exception(error: BaseException) -> Raised:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_STUDENTS)][-_MAX_FRAMES:]
     lines = "\n".join(
-        f"line {frame.lineno}{'' if frame.name.startswith('<') else f', in {frame.name}'}:\n    {frame.line}"[:MAX_TEXT]
+        f"line {frame.lineno}{'' if frame.name.startswith('<') else f', in {frame.name}'}:\n    {frame.line}"[
+            :MAX_TEXT
+        ]
         for frame in own
     )
     functions = [frame.name for frame in own if not frame.name.startswith("<")]

@@ -78,7 +78,9 @@ def _build(expected: Any, value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if origin is dict and isinstance(value, dict):
         return {key: _build(parameters[1], item, arrays) for key, item in value.items()}
     if isinstance(expected, type) and dataclasses.is_dataclass(expected) and tag == expected.__name__:
-        return expected(**{name: _build(kind, value[name], arrays) for name, kind in _field_types(expected).items()})
+        return expected(
+            **{name: _build(kind, value[name], arrays) for name, kind in _field_types(expected).items()}
+        )
     if type(value) is expected:
         # JSON can carry half of a surrogate pair, which no page or terminal can print.
         return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -1,7 +1,5 @@
 """The student's process: rebuilds each answer from its statements and answers requests about it."""
 
-import __future__
-
 import builtins
 import linecache
 import os
@@ -14,7 +12,7 @@ from typing import Any
 import torch
 
 from attngrade.running import wire
-from attngrade.running.answering import answer
+from attngrade.running.answering import answer, compile_answer
 from attngrade.running.messages import Job, Raised, Reply, Source, Starting
 from attngrade.running.tracebacks import describe_exception
 
@@ -58,7 +56,7 @@ def _do(job: Job, announce: Callable[[int], None]) -> Reply:
     # The references get globals of their own, so that nothing the student rebinds can break them.
     reference_namespace = dict(namespace)
     for source in job.references.values():
-        exec(source, reference_namespace)
+        exec(compile_answer(source, "<reference>"), reference_namespace)
     references = {name: reference_namespace[name] for name in job.references}
 
     namespace.update(references)
@@ -93,7 +91,7 @@ def _execute(source: Source, namespace: dict[str, Any]) -> None:
     text = "\n" * (source.first_line - 1) + source.text
     filename = f"cell {source.cell}, line {source.first_line}"
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    exec(compile(text, filename, "exec", flags=__future__.annotations.compiler_flag), namespace)
+    exec(compile_answer(text, filename), namespace)
 
 
 def silence_standard_streams() -> None:

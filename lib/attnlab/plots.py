@@ -1,0 +1,162 @@
+"""The workbook's figures: labelled axes, colour-blind-safe colours and alt text."""
+
+import base64
+import html
+import io
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from IPython.display import display
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+# Okabe and Ito's palette.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_LINE_STYLES = ("-", "--", "-.", ":")
+_DPI = 144
+_SCREEN_DPI = 90
+_LONGEST_UPRIGHT_LABEL = 3
+
+
+@dataclass(frozen=True)
+class Plot:
+    figure: Figure
+    alt: str
+
+    def show(self) -> None:
+        display(self.forms(), raw=True)
+
+    def forms(self) -> dict[str, str]:
+        """Return the picture by media type. JupyterLab keeps alt text only in HTML."""
+        full_colour, file = io.BytesIO(), io.BytesIO()
+        self.figure.savefig(full_colour, format="png", dpi=_DPI)
+        # A palette makes the file a third of the size, and the picture is stored twice.
+        Image.open(full_colour).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "png")
+        png = base64.b64encode(file.getvalue()).decode()
+        width = round(self.figure.get_figwidth() * _SCREEN_DPI)
+        tag = f'<img alt="{html.escape(self.alt)}" width="{width}" style="max-width:100%" src="data:image/png;base64,{png}">'
+        return {"text/html": tag, "image/png": png, "text/plain": self.alt}
+
+
+def heatmaps(
+    tables: Mapping[str, Any],
+    *,
+    rows: Sequence[object],
+    columns: Sequence[object],
+    alt: str,
+    row_axis: str = "query",
+    column_axis: str = "key",
+) -> Plot:
+    """Draw tables side by side with their numbers in them. Each is shaded from 0 to 1, or its largest entry."""
+    arrays = {title: _array(table) for title, table in tables.items()}
+    margin = 0.8 + 0.08 * max(len(str(row)) for row in rows)
+    figure, panels = _panels(len(arrays), 0.36 * len(columns) + margin, 0.34 * len(rows) + 1.3)
+    for axes, (title, array) in zip(panels, arrays.items(), strict=True):
+        top, digits = max(array.max(), 1), 0 if (array == array.round()).all() else 2
+        axes.imshow(array, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+        for (row, column), value in np.ndenumerate(array):
+            text = f"{value:.{digits}f}".replace("0.", ".", int(abs(value) < 1)) if value else "0"
+            colour = "white" if value > 0.55 * top else "black" if round(value, 2) else "0.5"
+            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
+        _name_ticks(axes, columns)
+        axes.set_yticks(range(len(rows)), map(str, rows))
+        _label(axes, title, column_axis, row_axis)
+    return Plot(figure, alt)
+
+
+def bars(
+    series: Mapping[str, Any],
+    *,
+    labels: Sequence[object],
+    x_axis: str,
+    y_axis: str,
+    alt: str,
+    title: str = "",
+    top: float | None = 1.0,
+) -> Plot:
+    """Draw a group of bars per label. A series with a row per seed gets a dot for each, on a bar at their mean."""
+    figure, (axes,) = _panels(1, 6.4, 3.0)
+    width = 0.8 / len(series)
+    for index, (name, values) in enumerate(series.items()):
+        runs = np.atleast_2d(_array(values))
+        places = np.arange(len(labels)) + (index - (len(series) - 1) / 2) * width
+        axes.bar(places, runs.mean(0), 0.92 * width, color=COLOURS[index], label=name)
+        for place, column in zip(places, runs.T, strict=True):
+            above = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center", "fontsize": 8}
+            axes.annotate(f"{column.mean():.2f}", (place, column.max()), **above)  # type: ignore[arg-type]
+            if len(column) > 1:
+                axes.plot(place + np.linspace(-0.2, 0.2, len(column)) * width, column, "k.", markersize=4)
+    axes.set_xticks(range(len(labels)), map(str, labels))
+    axes.set_ylim(0, top and 1.12 * top)
+    _label(axes, title, x_axis, y_axis)
+    _legend(figure, series)
+    return Plot(figure, alt)
+
+
+def lines(
+    series: Mapping[str, Any], *, x: Sequence[float], x_axis: str, y_axis: str, alt: str, log: str = ""
+) -> Plot:
+    """Draw a line per series. `log` names the logarithmic axes: "x", "y" or "xy"."""
+    figure, (axes,) = _panels(1, 6.4, 3.0)
+    for index, (name, values) in enumerate(series.items()):
+        style = _LINE_STYLES[index % len(_LINE_STYLES)]
+        axes.plot(x, _array(values), style, color=COLOURS[index], label=name, marker="." * (index == 0))
+    if "x" in log:
+        axes.set_xscale("log")
+        axes.set_xticks(x, [f"{value:g}" for value in x])
+        axes.set_xticks([], minor=True)
+    if "y" in log:
+        axes.set_yscale("log")
+    axes.grid(alpha=0.25)
+    _label(axes, "", x_axis, y_axis)
+    _legend(figure, series)
+    return Plot(figure, alt)
+
+
+def slider(draw: Callable[[Any], Plot], label: str, values: Sequence[Any], start: Any) -> None:
+    """Show `draw(value)` under a slider. A reader without a kernel sees `draw(start)` as a still picture."""
+    import ipywidgets
+
+    forms = cache(lambda value: draw(value).forms())
+    control = ipywidgets.SelectionSlider(options=values, value=start, description=label)
+    picture = ipywidgets.HTML(forms(start)["text/html"])
+    control.observe(lambda change: setattr(picture, "value", forms(change.new)["text/html"]), "value")
+    widget = ipywidgets.VBox([control, picture])._repr_mimebundle_()
+    # Without the HTML form, since JupyterLab would prefer it to the widget.
+    still = {kind: data for kind, data in forms(start).items() if kind != "text/html"}
+    display(widget | still, raw=True, metadata={"image/png": {"alt": still["text/plain"]}})
+
+
+def _array(values: Any) -> np.ndarray:
+    return np.asarray(values.numpy(force=True) if isinstance(values, torch.Tensor) else values, dtype=float)
+
+
+def _panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(count * width, height), layout="constrained")
+    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+
+
+def _name_ticks(axes: Axes, labels: Sequence[object]) -> None:
+    names = list(map(str, labels))
+    if max(map(len, names)) > _LONGEST_UPRIGHT_LABEL:
+        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        axes.set_xticks(range(len(names)), names)
+
+
+def _label(axes: Axes, title: str, x_axis: str, y_axis: str) -> None:
+    axes.set_title(title, fontsize=10)
+    axes.set_xlabel(x_axis, fontsize=9)
+    axes.set_ylabel(y_axis, fontsize=9)
+    axes.tick_params(labelsize=8.5)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _legend(figure: Figure, series: Mapping[str, Any]) -> None:
+    if len(series) > 1:
+        figure.legend(loc="outside upper center", ncols=len(series), frameon=False, fontsize=9)
