@@ -98,8 +98,8 @@ def _picture_text(picture: Picture) -> list[str]:
 def progress_text(title: str, verdicts: Sequence[Verdict]) -> str:
     width = max(len(verdict.exercise.id) for verdict in verdicts)
     rows = [
-        f"  {verdict.exercise.id:<{width}}  {number(verdict.points):>4} of {verdict.exercise.points:<2}  {verdict.status}"
-        + " (extension)" * verdict.exercise.extension
+        f"  {verdict.exercise.id:<{width}}  {number(verdict.points):>4} of {verdict.exercise.points:<2}  "
+        f"{verdict.status}" + " (extension)" * verdict.exercise.extension
         for verdict in verdicts
     ]
     earned = number(sum(verdict.points for verdict in verdicts))

@@ -39,7 +39,8 @@ class Plot:
         Image.open(full_colour).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "png")
         png = base64.b64encode(file.getvalue()).decode()
         width = round(self.figure.get_figwidth() * _SCREEN_DPI)
-        tag = f'<img alt="{html.escape(self.alt)}" width="{width}" style="max-width:100%" src="data:image/png;base64,{png}">'
+        source = f"data:image/png;base64,{png}"
+        tag = f'<img alt="{html.escape(self.alt)}" width="{width}" style="max-width:100%" src="{source}">'
         return {"text/html": tag, "image/png": png, "text/plain": self.alt}
 
 

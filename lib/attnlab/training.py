@@ -1,9 +1,8 @@
 """The one training loop. It is handed its step, so it holds no exercise's answer."""
 
 import sys
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from time import monotonic
 
 import torch
 from torch import Tensor, nn
@@ -13,18 +12,6 @@ Step = Callable[[], float]
 
 # A pace measured over less than this is mostly one-off start-up cost.
 _SECONDS_TO_SETTLE = 3.0
-
-
-@dataclass(frozen=True)
-class History:
-    """The loss after each step that ran, and how many steps were asked for."""
-
-    losses: list[float]
-    planned_steps: int
-
-    @property
-    def complete(self) -> bool:
-        return len(self.losses) == self.planned_steps
 
 
 def best_device() -> torch.device:
@@ -46,28 +33,28 @@ def adam_step(model: nn.Module, loss: Callable[[], Tensor], learning_rate: float
     return step
 
 
-def train(step: Step, steps: int, label: str, max_seconds: float = 60.0) -> History:
-    """Call `step` up to `steps` times under a progress bar that estimates the time left.
+def train(step: Step, steps: int, label: str, max_seconds: float = 60.0) -> list[float]:
+    """Call `step` up to `steps` times under a progress bar that estimates the time left, and return the losses.
 
     A run that would take longer than `max_seconds` says so early and stops at that time.
     """
     losses: list[float] = []
     warned = False
-    start = time.monotonic()
+    start = monotonic()
     layout = "{desc:<28}{percentage:3.0f}% |{bar:24}| {elapsed} gone, {remaining} to go{postfix}"
     with tqdm(total=steps, desc=label, file=sys.stdout, bar_format=layout) as bar:
         while len(losses) < steps:
             losses.append(step())
             bar.set_postfix_str(f"loss {losses[-1]:.3f}", refresh=False)
             bar.update()
-            elapsed = time.monotonic() - start
+            elapsed = monotonic() - start
             projected = elapsed / len(losses) * steps
             if not warned and elapsed > min(_SECONDS_TO_SETTLE, max_seconds) and projected > max_seconds:
                 bar.write(_why_reduced(steps, projected, max_seconds), file=sys.stdout)
                 warned = True
             if elapsed > max_seconds:
                 break
-    return History(losses, steps)
+    return losses
 
 
 def _why_reduced(steps: int, projected: float, max_seconds: float) -> str:

@@ -438,7 +438,8 @@ r"""
 Here is the opening question as a constructed task. Five tokens each hold a letter and a digit from 0 to 7.
 The sixth names two of the letters, and has to report their digits, in order:
 
-$$\texttt{C=3} \quad \texttt{F=0} \quad \texttt{A=5} \quad \texttt{H=7} \quad \texttt{D=1} \quad \texttt{A, H?} \qquad \longrightarrow \qquad (5,\ 7)$$
+$$\texttt{C=3} \quad \texttt{F=0} \quad \texttt{A=5} \quad \texttt{H=7} \quad \texttt{D=1} \quad
+\texttt{A, H?} \qquad \longrightarrow \qquad (5,\ 7)$$
 
 The model gives each token a learned vector of width $D = 32$, applies your `multi_head_attention` once, and
 reads both digits from the last token's output with a single linear layer. We train it for 1,200 steps on

@@ -66,7 +66,8 @@ CHAPTER = Chapter(
             hints=(
                 "An entry is the winner if nothing along `dim` is larger.",
                 "A maximum taken with `keepdim=True` keeps `dim` at size 1, so it lines up with `x` again.",
-                "Find the largest score along `dim`, compare every entry with it, and turn the booleans into floats.",
+                "Find the largest score along `dim`, compare every entry with it, and turn the booleans "
+                "into floats.",
             ),
         ),
         Code(
@@ -76,9 +77,10 @@ CHAPTER = Chapter(
             minutes=15,
             off_limits=(BUILT_IN_SOFTMAX, BUILT_IN_ATTENTION),
             hints=(
-                "Adding one number to all the scores of a row leaves its softmax unchanged. Which number makes "
-                "`exp` safe?",
-                "For `x` of shape (3, 5) and `dim=-1`, the maximum and the sum should both have shape (3, 1).",
+                "Adding one number to all the scores of a row leaves its softmax unchanged. Which number "
+                "makes `exp` safe?",
+                "For `x` of shape (3, 5) and `dim=-1`, the maximum and the sum should both have shape (3, "
+                "1).",
                 "Subtract the maximum along `dim`, exponentiate, then divide by the sum along `dim`.",
             ),
         ),
@@ -90,10 +92,11 @@ CHAPTER = Chapter(
             needs=("softmax",),
             off_limits=(BUILT_IN_ATTENTION,),
             hints=(
-                "Score each key against the query, turn the scores into weights, and blend the values with them.",
+                "Score each key against the query, turn the scores into weights, and blend the values with "
+                "them.",
                 "The scores and the weights have shape (entries,). The result has shape (d_v,).",
-                "One matrix-vector product gives all the scores. After softmax, a second gives the weighted sum of "
-                "the rows of `values`.",
+                "One matrix-vector product gives all the scores. After softmax, a second gives the "
+                "weighted sum of the rows of `values`.",
             ),
         ),
         Choice(
@@ -123,9 +126,10 @@ CHAPTER = Chapter(
             },
             hints=(
                 "Follow the worked example line by line. Only the numbers and the key width differ.",
-                "A token (a, b) times a matrix is a times the matrix's first row, plus b times its second row.",
-                "Dot the query with each key. Divide by the root of the key width, look up exp of each, and divide "
-                "by their total. Then add up the values, each times its weight.",
+                "A token (a, b) times a matrix is a times the matrix's first row, plus b times its second "
+                "row.",
+                "Dot the query with each key. Divide by the root of the key width, look up exp of each, "
+                "and divide by their total. Then add up the values, each times its weight.",
             ),
         ),
         Formula(
@@ -137,7 +141,8 @@ CHAPTER = Chapter(
             parts={"Q": 'a shape, written like "(N, D)"', "V": "", "S": "", "Y": ""},
             hints=(
                 "An (a, b) matrix times a (b, c) matrix has shape (a, c).",
-                "Go in the order of the equations. Transposing K swaps its two sizes, and softmax keeps a shape.",
+                "Go in the order of the equations. Transposing K swaps its two sizes, and softmax keeps a "
+                "shape.",
             ),
         ),
         Choice(
@@ -153,7 +158,8 @@ CHAPTER = Chapter(
             },
             options=("a", "b", "c", "d", "e"),
             hints=(
-                "Entry (i, j) of a product is row i of the left matrix, dotted with column j of the right one.",
+                "Entry (i, j) of a product is row i of the left matrix, dotted with column j of the right "
+                "one.",
                 "Row i of a product is a sum of the right matrix's rows. Where do the multipliers come from?",
             ),
         ),
@@ -179,9 +185,10 @@ CHAPTER = Chapter(
             off_limits=(BUILT_IN_ATTENTION,),
             hints=(
                 "This is your one-line check in PyTorch, with three projections in front of it.",
-                "Queries and keys are (tokens, d_k), scores and weights (tokens, tokens), values (tokens, d_v).",
-                "Project `x` three times. Score every query against every key, divide by the root of d_k, take "
-                "softmax along each row, and blend the values.",
+                "Queries and keys are (tokens, d_k), scores and weights (tokens, tokens), values (tokens, "
+                "d_v).",
+                "Project `x` three times. Score every query against every key, divide by the root of d_k, "
+                "take softmax along each row, and blend the values.",
             ),
         ),
         Formula(
@@ -194,8 +201,8 @@ CHAPTER = Chapter(
             parts={"projections": "from X to Q, K and V", "attention": "from Q, K and V to Y"},
             hints=(
                 "A parameter is a number that training adjusts. A number computed from the input is not one.",
-                "Look at the arguments of `self_attention` and of `attention_numpy`. Which stay the same for the "
-                "next sentence?",
+                "Look at the arguments of `self_attention` and of `attention_numpy`. Which stay the same "
+                "for the next sentence?",
             ),
         ),
         Choice(

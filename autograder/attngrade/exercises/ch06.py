@@ -28,11 +28,13 @@ CHAPTER = Chapter(
             minutes=20,
             off_limits=(BUILT_IN_ATTENTION,),
             hints=(
-                "Get it right without a mask first. Then make sure that softmax gives a blocked key no weight.",
-                "The scores are (..., queries, keys). Count axes from the end, -2 and -1, and the batch axes in "
-                "front look after themselves.",
-                "Multiply the queries by the keys with their last two axes swapped, and scale. If there is a mask, "
-                "put minus infinity where it is False. Take softmax over the keys, and blend the values.",
+                "Get it right without a mask first. Then make sure that softmax gives a blocked key no "
+                "weight.",
+                "The scores are (..., queries, keys). Count axes from the end, -2 and -1, and the batch "
+                "axes in front look after themselves.",
+                "Multiply the queries by the keys with their last two axes swapped, and scale. If there is "
+                "a mask, put minus infinity where it is False. Take softmax over the keys, and blend the "
+                "values.",
             ),
         ),
         Code(
@@ -42,8 +44,8 @@ CHAPTER = Chapter(
             minutes=5,
             hints=(
                 "Draw it for three tokens. Row i is a query: which columns may it see?",
-                "A column of positions, (tokens, 1), compared with a row of positions, (1, tokens), broadcasts to "
-                "a boolean (tokens, tokens). `torch.tril` is another way.",
+                "A column of positions, (tokens, 1), compared with a row of positions, (1, tokens), "
+                "broadcasts to a boolean (tokens, tokens). `torch.tril` is another way.",
             ),
         ),
         Code(
@@ -52,7 +54,8 @@ CHAPTER = Chapter(
             points=2,
             minutes=10,
             hints=(
-                "Whether an entry is True depends on the sequence and the key. It does not depend on the query.",
+                "Whether an entry is True depends on the sequence and the key. It does not depend on the "
+                "query.",
                 "Build a (batch, keys) table first, by comparing each key's position with each length.",
                 "Then put an axis of size 1 in the middle, and `expand` or `repeat` it to `queries`.",
             ),
@@ -75,7 +78,8 @@ CHAPTER = Chapter(
             minutes=5,
             hints=(
                 "Undo the two steps of `split_heads`, the last one first.",
-                "Only neighbouring axes can be joined, so heads must stand next to head_dim before you reshape.",
+                "Only neighbouring axes can be joined, so heads must stand next to head_dim before you "
+                "reshape.",
             ),
         ),
         Code(
@@ -87,10 +91,10 @@ CHAPTER = Chapter(
             off_limits=(BUILT_IN_ATTENTION,),
             hints=(
                 "You have all the pieces. To `attention`, the head axis is just another batch axis.",
-                "The scores are (batch, heads, tokens, tokens). Write the mask's shape under that, aligned at the "
-                "right: what does its batch axis stand under?",
-                "Project, cut the result into three, and split each third into heads. Give the mask an axis of size "
-                "1 in third place from the end. Attend, merge, and project again.",
+                "The scores are (batch, heads, tokens, tokens). Write the mask's shape under that, aligned "
+                "at the right: what does its batch axis stand under?",
+                "Project, cut the result into three, and split each third into heads. Give the mask an "
+                "axis of size 1 in third place from the end. Attend, merge, and project again.",
             ),
         ),
         Code(
@@ -102,10 +106,10 @@ CHAPTER = Chapter(
             off_limits=(BUILT_IN_ATTENTION,),
             hints=(
                 "Start from your `multi_head_attention`. Only the source of the keys and values changes.",
-                "After splitting, q is (batch, heads, queries, head_dim), and k and v are (batch, heads, keys, "
-                "head_dim).",
-                "Project `x` for the queries. Project `context` and cut it in two for the keys and values. The rest, "
-                "mask included, is as before.",
+                "After splitting, q is (batch, heads, queries, head_dim), and k and v are (batch, heads, "
+                "keys, head_dim).",
+                "Project `x` for the queries. Project `context` and cut it in two for the keys and values. "
+                "The rest, mask included, is as before.",
             ),
         ),
         Formula(
@@ -123,9 +127,10 @@ CHAPTER = Chapter(
             },
             hints=(
                 "Take the shapes from the table of the four products, and write D / H for the head width.",
-                "An (a, b) matrix times a (b, c) matrix takes a·b·c multiplications. Products 2 and 3 happen once "
-                "per head.",
-                "A dense layer has one parameter for each pair of an input and an output. How many inputs are there?",
+                "An (a, b) matrix times a (b, c) matrix takes a·b·c multiplications. Products 2 and 3 "
+                "happen once per head.",
+                "A dense layer has one parameter for each pair of an input and an output. How many inputs "
+                "are there?",
             ),
         ),
         Choice(
@@ -155,9 +160,12 @@ CHAPTER = Chapter(
             needs=("attention",),
             off_limits=(BUILT_IN_ATTENTION,),
             hints=(
-                "If every query head had a copy of its group's keys and values, `attention` would do the rest.",
-                "Turn (batch, kv_heads, keys, d) into (batch, heads, keys, d), with equal copies next to each other.",
-                "Compare `repeat` and `repeat_interleave` on `torch.arange(2)`. One of them gives the order you need.",
+                "If every query head had a copy of its group's keys and values, `attention` would do the "
+                "rest.",
+                "Turn (batch, kv_heads, keys, d) into (batch, heads, keys, d), with equal copies next to "
+                "each other.",
+                "Compare `repeat` and `repeat_interleave` on `torch.arange(2)`. One of them gives the "
+                "order you need.",
             ),
         ),
         ByHand(
@@ -186,7 +194,8 @@ CHAPTER = Chapter(
             parts={"answer": '"a", "b", "c" or "d"'},
             options=("a", "b", "c", "d"),
             hints=(
-                "One head returns one weighted average. Compare the average for the answer (3, 5) with that for (5, 3).",
+                "One head returns one weighted average. Compare the average for the answer (3, 5) with "
+                "that for (5, 3).",
             ),
         ),
     ),

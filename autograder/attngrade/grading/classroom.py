@@ -55,7 +55,9 @@ def grade_class(
             _ = judge_for(exercise, setting.seed).signatures
     pool = ThreadPoolExecutor(_cores())
     try:
-        yield from pool.map(lambda item: _grade(*item, chapter, setting), submissions.items())
+        yield from pool.map(
+            lambda student: _grade(student, submissions[student], chapter, setting), submissions
+        )
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -9,10 +9,15 @@ import numpy as np
 from attngrade.declarations import ByHand
 from attngrade.judging.keys import Step, key_for
 from attngrade.judging.questions import Finding, UnreadableError, add_up
-from attngrade.judging.verdict import Verdict
+from attngrade.judging.verdict import Status, Verdict
 from attngrade.variants import Numbers
 
 _EXACT = 1e-6
+_ALIEN_STEPS = 3
+_OTHER_NUMBERS = (
+    "Your first three steps are mostly unlike what your numbers give, so they seem to belong to **other "
+    "numbers**. Has your `student_id` changed since you started? Run `my_numbers` again and compare."
+)
 
 
 def solve(exercise: ByHand, student_id: str) -> Numbers:
@@ -30,16 +35,20 @@ def evaluate(formula: Callable[[SimpleNamespace], Any], known: Numbers) -> np.nd
 
 def judge_by_hand(exercise: ByHand, parts: dict[str, Any], student_id: str) -> Verdict:
     truth = solve(exercise, student_id)
-    # The ways in which the student may have carried on: each holds the results that they would be working from.
-    routes = [exercise.problem.numbers_for(student_id)]
+    # The ways in which the student may have carried on, each with the results that they would work from.
+    routes = [{name: value for name, value in truth.items() if name not in exercise.parts}]
     findings: dict[str, Finding] = {}
+    alien: list[bool] = []
     for name, step in key_for(exercise).parts.items():
         written = None
         if name in parts:
             try:
                 written = _read_numbers(parts[name], truth[name].shape)
                 after_error = not all(finding.right for finding in findings.values())
-                findings[name] = _judge(step, written, truth, routes, after_error)
+                findings[name] = finding = _judge(step, written, truth, routes, after_error)
+                alien.append(
+                    not (finding.right or finding.mistake) and np.mean(written == truth[name]) <= 0.5
+                )
             except UnreadableError as error:
                 findings[name] = Finding.of_unreadable(error)
         routes = [
@@ -47,6 +56,9 @@ def judge_by_hand(exercise: ByHand, parts: dict[str, Any], student_id: str) -> V
             for route in routes
             for value in _carried(step, route, written, truth[name])
         ]
+    # Followed through, a copy of someone else's work would earn every step after its first few.
+    if alien[:_ALIEN_STEPS] == [True] * _ALIEN_STEPS:
+        return Verdict(exercise, Status.FAILED, messages=(_OTHER_NUMBERS,), mistake="other_numbers")
     return add_up(exercise, findings)
 
 
@@ -57,14 +69,15 @@ def _close(written: np.ndarray, value: np.ndarray, step: Step) -> bool:
 def _carried(step: Step, route: Numbers, written: np.ndarray | None, true: np.ndarray) -> list[np.ndarray]:
     """Return the values that the student's next steps may rest on."""
     computed = evaluate(step.solve, route)
+    if written is None:
+        return [computed]
+    foreseen = [computed, true, *(evaluate(slip.answer, route) for slip in step.slips)]
+    matches = [value for value in foreseen if _close(written, value, step)]
     # Following a filler such as all zeros would make every later step right for free.
-    if written is None or (_is_filler(written) and not _close(written, computed, step)):
+    if _is_filler(written) and not matches:
         return [computed]
     # They may have copied down a rounded value and carried on with more digits.
-    unrounded = (
-        [computed, true, *(evaluate(slip.answer, route) for slip in step.slips)] if step.tolerance else []
-    )
-    return [written, *(value for value in unrounded if _close(written, value, step))]
+    return [written, *(value for value in matches[:1] if not np.array_equal(value, written))]
 
 
 def _is_filler(written: np.ndarray) -> bool:

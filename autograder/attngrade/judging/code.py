@@ -121,8 +121,8 @@ class CodeJudge:
             return self._with_case(self._gradient_fault(wrong[0]), wrong[0])
         changed = next(trial.actual.changed_inputs[0] for trial in trials if trial.actual.changed_inputs)
         return self._failed(
-            f"Your results are right, but your function **changes its input** `{changed}`, so the caller's data "
-            "is damaged. Look for `-=`, `/=`, an assignment to `[...]`, or a method that ends in `_`.",
+            f"Your results are right, but your function **changes its input** `{changed}`, so the caller's "
+            "data is damaged. Look for `-=`, `/=`, an assignment to `[...]`, or a method that ends in `_`.",
             mistake="changes_input",
         )
 
@@ -175,8 +175,9 @@ class CodeJudge:
             return self._failed(diagnosis, mistake=mistake)
         if trial.actual.random:
             return self._failed(
-                "Two calls on the same input give **different results**, so something in your code is random. "
-                "Is there dropout in it, or a new layer with weights of its own? Use only what you are given.",
+                "Two calls on the same input give **different results**, so something in your code is "
+                "random. Is there dropout in it, or a new layer with weights of its own? Use only what you "
+                "are given.",
                 mistake="random_result",
             )
         return self._failed(comparing.describe_difference(trial.actual, trial.expected, self.key.tolerance))
@@ -193,8 +194,9 @@ class CodeJudge:
                 f"Your results are right, but the gradient for {names} contains NaN or infinity."
             )
         return self._failed(
-            f"Your results are right, but the **gradient** for {names} is not, so a model built on them would not "
-            "train. `.detach()`, `.item()`, `torch.no_grad()`, `math.exp` and `torch.tensor(...)` all cut the graph.",
+            f"Your results are right, but the **gradient** for {names} is not, so a model built on them "
+            "would not train. `.detach()`, `.item()`, `torch.no_grad()`, `math.exp` and "
+            "`torch.tensor(...)` all cut the graph.",
             mistake="cuts_gradient",
         )
 

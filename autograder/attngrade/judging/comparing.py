@@ -95,7 +95,7 @@ def _how_arrays_differ(actual: np.ndarray, expected: np.ndarray, tolerance: floa
         if arrays_agree(np.sort(actual, axis=None), np.sort(expected, axis=None), tolerance):
             return "has the right numbers in the wrong places. Look at each reshape and transpose."
     wrong = wrong_entries(actual, expected, tolerance)
-    rows = (
+    rows: Any = (
         np.flatnonzero(wrong.any(axis=-1).reshape(-1, wrong.shape[-2]).any(axis=0)) if wrong.ndim > 1 else []
     )
     if 0 < len(rows) < wrong.shape[-2]:
@@ -120,4 +120,5 @@ def picture_of(actual: Outcome, expected: Outcome, tolerance: float) -> Picture 
     ]
     index = ", ".join([*map(str, leading), *ranges])
     caption = "" if index == ":, :" else f"[{index}]"
-    return Picture(caption, *(array[(*leading, *window)] for array in (right, mine, wrong)))
+    where: Any = (*leading, *window)
+    return Picture(caption, right[where], mine[where], wrong[where])

@@ -9,8 +9,8 @@ KNOWN_EXCEPTIONS = (
     (
         "view_of_transposed",
         r"view size is not compatible",
-        "`view` cannot regroup a tensor whose axes have been swapped, because its numbers are no longer in order "
-        "in memory. `reshape` can.",
+        "`view` cannot regroup a tensor whose axes have been swapped, because its numbers are no longer in "
+        "order in memory. `reshape` can.",
     ),
     (
         "tensor_as_condition",
@@ -21,7 +21,8 @@ KNOWN_EXCEPTIONS = (
     (
         "max_returns_pair",
         r"torch\.return_types\.max",
-        "`max` along an axis returns two things, the values and their indices. Take `.values`, or use `amax`.",
+        "`max` along an axis returns two things, the values and their indices. Take `.values`, or use "
+        "`amax`.",
     ),
     (
         "torch_function_on_number",
@@ -30,19 +31,20 @@ KNOWN_EXCEPTIONS = (
     ),
     (
         "float_as_size",
-        r"argument '(?:size|shape|sizes)'.*float|(?:received an invalid combination of arguments|repeat_interleave).*float",
+        r"(?:argument '(?:size|shape|sizes|repeats)'|invalid combination of arguments - got \()[^\n]*float",
         "A size must be an integer, and `/` always gives a float. Divide with `//`.",
     ),
     (
         "no_default_for_none",
         r"NoneType",
-        "Something here is `None`. If it is an optional argument, handle the call that leaves it out. If it is "
-        "a helper's result, that helper lacks its `return`.",
+        "Something here is `None`. If it is an optional argument, handle the call that leaves it out. If "
+        "it is a helper's result, that helper lacks its `return`.",
     ),
     (
         "leaves_torch",
         r"Can't call numpy\(\) on Tensor that requires grad",
-        "Your code converts a tensor to NumPy, which gradients cannot flow through. Stay with PyTorch operations.",
+        "Your code converts a tensor to NumPy, which gradients cannot flow through. Stay with PyTorch "
+        "operations.",
     ),
     (
         "in_place_breaks_backward",

@@ -1,6 +1,7 @@
 """Judges formulas by their value, so that any way of writing the right one passes."""
 
 import cmath
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,12 +26,15 @@ def judge_formulas(exercise: Formula, parts: dict[str, Any]) -> Verdict:
 
 
 def _judge(symbols: Sequence[str], part: Part, value: Any) -> Finding:
+    right = parse(part.answer, symbols)
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    if len(right) > 1 and "," not in text:
+        text = re.sub(r"×|\bx\b", ",", text)  # "N × D" is a shape where a shape is asked for
     try:
-        given = parse(", ".join(map(str, value)) if isinstance(value, list) else str(value), symbols)
+        given = parse(text, symbols)
     except UnreadableError as error:
         return Finding.of_unreadable(error)
     points = _points(symbols)
-    right = parse(part.answer, symbols)
     if _same(given, right, points):
         return Finding(True)
     for slip in part.slips:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from attngrade import course
-from attngrade.declarations import Exercise
+from attngrade.declarations import Code, Exercise
 from attngrade.running.messages import Call
 
 CORE = "core"
@@ -115,5 +115,6 @@ class QuestionKey:
 
 def key_for(exercise: Exercise) -> Any:
     """Return a CodeKey for a Code exercise, and a QuestionKey for any other."""
-    module = importlib.import_module(f"attngrade.key.ch{course.chapter_of(exercise).number}")
+    kind = "code" if isinstance(exercise, Code) else "questions"
+    module = importlib.import_module(f"attngrade.key.ch{course.chapter_of(exercise).number}_{kind}")
     return module.KEYS[exercise.id]

@@ -1,1 +1,1 @@
-"""The answer key: one module per chapter, named as in `attngrade.exercises`, plus what they share."""
+"""The answer key: `chNN_code` and `chNN_questions` for each chapter, plus what chapters share."""

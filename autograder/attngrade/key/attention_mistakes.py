@@ -12,8 +12,8 @@ _FILL = "scores = scores.masked_fill(~mask, -math.inf)"
 SCALING = (
     Mistake(
         "no_scaling",
-        "Your scores are **not scaled**, so the weights are too peaked. Divide them by the square root of the key "
-        "width before softmax.",
+        "Your scores are **not scaled**, so the weights are too peaked. Divide them by the square root of "
+        "the key width before softmax.",
         {SCALE: ""},
     ),
     Mistake(
@@ -24,19 +24,20 @@ SCALING = (
     ),
     Mistake(
         "divides_by_width",
-        "Your scores are divided by the key width itself, which flattens the weights. The **square root** is missing.",
+        "Your scores are divided by the key width itself, which flattens the weights. The **square root** "
+        "is missing.",
         {SCALE: " / k.shape[-1]"},
     ),
     Mistake(
         "scales_after_softmax",
-        "You scale **after** softmax, so the weights are too peaked and no longer sum to 1. The scale belongs on "
-        "the scores.",
+        "You scale **after** softmax, so the weights are too peaked and no longer sum to 1. The scale "
+        "belongs on the scores.",
         {SCALE: "", "@ v": f"@ v{SCALE}"},
     ),
     Mistake(
         "scales_by_length",
-        "Your scores are divided by the root of the **number of tokens**. The scale depends on how long one key is, "
-        "not on how many there are. Which axis of the shape did you read?",
+        "Your scores are divided by the root of the **number of tokens**. The scale depends on how long "
+        "one key is, not on how many there are. Which axis of the shape did you read?",
         {SCALE: " / math.sqrt(k.shape[-2])"},
         {SCALE: " / math.sqrt(q.shape[-2])"},
     ),
@@ -44,8 +45,8 @@ SCALING = (
 
 SCALES_BY_VALUE_WIDTH = Mistake(
     "scales_by_value_width",
-    "Your scores are divided by the root of the **value** width. A score is a sum over the entries of a query and a "
-    "key, so it is their width that counts.",
+    "Your scores are divided by the root of the **value** width. A score is a sum over the entries of a "
+    "query and a key, so it is their width that counts.",
     {SCALE: " / math.sqrt(v.shape[-1])"},
 )
 
@@ -56,8 +57,8 @@ RETURNS_WEIGHTS = Mistake(
 )
 
 SOFTMAX_OVER_QUERIES = (
-    "Each **column** of your weights sums to 1, but each **row** should: one query spreads its attention over the "
-    "keys. Which axis did you give to softmax?"
+    "Each **column** of your weights sums to 1, but each **row** should: one query spreads its attention "
+    "over the keys. Which axis did you give to softmax?"
 )
 NO_SOFTMAX = (
     "You blend the values with the raw scores. **Softmax** is missing, so they are not weights that sum to 1."
@@ -73,20 +74,20 @@ def pairing_mistakes(transposed_keys: str) -> tuple[Mistake, ...]:
     return (
         Mistake(
             "keys_not_transposed",
-            "The keys are **not transposed**, so a query meets a column of K, which is no token's key. A score is "
-            "a row of Q dotted with a row of K.",
+            "The keys are **not transposed**, so a query meets a column of K, which is no token's key. A "
+            "score is a row of Q dotted with a row of K.",
             {transposed_keys: "k"},
         ),
         Mistake(
             "keys_reshaped",
-            "The keys are **reshaped** where they should be transposed. The shape comes out right, but a reshape "
-            "keeps the numbers in their old order, so the keys are scrambled.",
+            "The keys are **reshaped** where they should be transposed. The shape comes out right, but a "
+            "reshape keeps the numbers in their old order, so the keys are scrambled.",
             {transposed_keys: "k.reshape(*k.shape[:-2], k.shape[-1], -1)"},
         ),
         Mistake(
             "queries_and_keys_swapped",
-            "Queries and keys have **changed places**: your entry (i, j) scores key i against query j. Row i should "
-            "belong to query i.",
+            "Queries and keys have **changed places**: your entry (i, j) scores key i against query j. Row "
+            "i should belong to query i.",
             {f"q @ {transposed_keys}": "k @ q.swapaxes(-2, -1)"},
         ),
     )
@@ -98,8 +99,8 @@ def softmax_mistakes(softmax_call: str) -> tuple[Mistake, ...]:
         Mistake("softmax_over_queries", SOFTMAX_OVER_QUERIES, {softmax_call: "scores.softmax(-2)"}),
         Mistake(
             "softmax_over_everything",
-            "Your weights sum to 1 over the **whole table**. Each query needs its own weights that sum to 1, so "
-            "normalise row by row.",
+            "Your weights sum to 1 over the **whole table**. Each query needs its own weights that sum to "
+            "1, so normalise row by row.",
             {softmax_call: "scores.flatten().softmax(0).view_as(scores)"},
         ),
         Mistake("no_softmax", NO_SOFTMAX, {softmax_call: "scores"}),
@@ -110,8 +111,8 @@ def softmax_mistakes(softmax_call: str) -> tuple[Mistake, ...]:
         ),
         Mistake(
             "sum_without_keepdim",
-            "You divide by the row sums, but they have **lost their axis**, so broadcasting lays them along the "
-            "columns. Look at `keepdim`.",
+            "You divide by the row sums, but they have **lost their axis**, so broadcasting lays them "
+            "along the columns. Look at `keepdim`.",
             {softmax_call: "scores.exp() / scores.exp().sum(-1)"},
         ),
     )
@@ -120,33 +121,34 @@ def softmax_mistakes(softmax_call: str) -> tuple[Mistake, ...]:
 MASKING = (
     Mistake(
         "mask_ignored",
-        "The mask has **no effect** on your result. Is it used, or passed on? `masked_fill` returns a new tensor "
-        "and leaves the old one as it was, so its result has to be kept.",
+        "The mask has **no effect** on your result. Is it used, or passed on? `masked_fill` returns a new "
+        "tensor and leaves the old one as it was, so its result has to be kept.",
         {_FILL: "scores.masked_fill(~mask, -math.inf)"},
     ),
     Mistake(
         "mask_fills_zero",
-        "Blocked keys still get weight, because their **score is about 0** and exp(0) is 1. It has to be hugely "
-        "negative. (`-1e-9` is almost zero; `-1e9` is not.)",
+        "Blocked keys still get weight, because their **score is about 0** and exp(0) is 1. It has to be "
+        "hugely negative. (`-1e-9` is almost zero; `-1e9` is not.)",
         {"-math.inf": "-1e-9"},
         {_FILL: "scores = scores * mask"},
     ),
     Mistake(
         "mask_after_softmax",
-        "You mask **after softmax**, so the blocked keys have already taken their share and the rest no longer sum "
-        "to 1. Mask the scores.",
+        "You mask **after softmax**, so the blocked keys have already taken their share and the rest no "
+        "longer sum to 1. Mask the scores.",
         {_FILL: "return (scores.softmax(-1) * mask) @ v"},
         {_FILL: "return scores.softmax(-1).masked_fill(~mask, -1e9) @ v"},
     ),
     Mistake(
         "mask_fills_positive",
-        "Blocked keys get a huge **positive** score, so they take all the weight or turn it into NaN. Check the sign.",
+        "Blocked keys get a huge **positive** score, so they take all the weight or turn it into NaN. "
+        "Check the sign.",
         {"-math.inf": "math.inf"},
     ),
     Mistake(
         "mask_times_infinity",
-        "Your result is NaN even in rows with nothing blocked. Multiplying a mask by infinity does that, because "
-        "**0 × ∞ is NaN**. Choose between the score and −∞ instead of multiplying.",
+        "Your result is NaN even in rows with nothing blocked. Multiplying a mask by infinity does that, "
+        "because **0 × ∞ is NaN**. Choose between the score and −∞ instead of multiplying.",
         {_FILL: "scores = scores + (~mask) * -math.inf"},
     ),
     Mistake(
@@ -158,14 +160,14 @@ MASKING = (
     ),
     Mistake(
         "mask_transposed",
-        "Your mask is **transposed**. Its rows are queries and its columns are keys, just like the scores, so it "
-        "fits as it is.",
+        "Your mask is **transposed**. Its rows are queries and its columns are keys, just like the scores, "
+        "so it fits as it is.",
         {"~mask": "~mask.transpose(-2, -1)"},
     ),
     Mistake(
         "mask_added",
-        "You **add** the boolean mask to the scores, which only raises the allowed ones by 1. A blocked key's score "
-        "has to become hugely negative.",
+        "You **add** the boolean mask to the scores, which only raises the allowed ones by 1. A blocked "
+        "key's score has to become hugely negative.",
         {_FILL: "scores = scores + mask"},
     ),
 )

@@ -3,17 +3,16 @@
 import __future__
 
 import ast
-import dis
 import re
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
-from types import CodeType
 
 from IPython.core.inputtransformer2 import TransformerManager
 
+from attngrade.running import bytecode
 from attngrade.running.messages import Source
 
 # Magics whose argument is ordinary Python, run in the notebook's own namespace.
@@ -107,9 +106,9 @@ def _analyse(node: ast.stmt, source: Source) -> Statement:
     # Annotations are never evaluated, so they are no dependency.
     flags = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     code = compile(ast.fix_missing_locations(ast.Module([node], [])), "<cell>", "exec", flags=flags)
-    binds = _names(code, "STORE_NAME", "STORE_GLOBAL")
-    now = _names(code, "LOAD_NAME", "LOAD_GLOBAL")
-    nested = {name for inner in _nested_code(code) for name in _names(inner, "LOAD_GLOBAL", "LOAD_NAME")}
+    binds = bytecode.names_bound(code)
+    now = bytecode.names_read(code)
+    nested = bytecode.names_read_by_nested(code)
     if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
         binds = {"*"}
     defers = isinstance(node, _Definition) or isinstance(getattr(node, "value", None), ast.Lambda)
@@ -121,17 +120,6 @@ def _analyse(node: ast.stmt, source: Source) -> Statement:
         frozenset(now if defers else now | nested),
         frozenset(nested if defers else ()),
     )
-
-
-def _names(code: CodeType, *operations: str) -> set[str]:
-    return {step.argval for step in dis.get_instructions(code) if step.opname in operations}
-
-
-def _nested_code(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _nested_code(constant)
 
 
 def _altered(statement: ast.stmt) -> Iterator[str]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from types import CodeType
 from typing import Any
 
+from attngrade.running import bytecode
 from attngrade.running.bans import BanWatch
 from attngrade.running.messages import Reply, Request
 from attngrade.running.runner import run
@@ -35,12 +36,10 @@ def _names_used(function: Any, namespace: Mapping[str, Any]) -> set[str]:
     names: set[str] = set()
     pending = [function]
     while pending:
-        item = pending.pop()
-        if inspect.isfunction(item):
-            names.add(item.__name__)
-            pending.append(inspect.unwrap(item).__code__)
-        elif isinstance(item, CodeType):
-            new = set(item.co_names) - names
-            names |= new
-            pending += [*item.co_consts, *(namespace.get(name) for name in new)]
+        if inspect.isfunction(item := pending.pop()):
+            code = inspect.unwrap(item).__code__
+            new = (bytecode.names_read(code) | bytecode.names_read_by_nested(code)) - names
+            # A function's own name covers one that is called through an alias.
+            names |= new | {item.__name__}
+            pending += [namespace.get(name) for name in new]
     return names

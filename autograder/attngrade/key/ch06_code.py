@@ -1,11 +1,11 @@
-"""Chapter 06's answer key."""
+"""Chapter 06's coding exercises: references, cases and known mistakes."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from attngrade.judging.keys import CORE, Case, CodeKey, Mistake, Part, QuestionKey, Random, Slip, Step
+from attngrade.judging.keys import CORE, Case, CodeKey, Mistake, Random
 from attngrade.key import attention_mistakes as common
 from attnlab import multi_head
 from attnlab.multi_head import causal_mask
@@ -70,29 +70,31 @@ _ATTENTION = CodeKey(
         common.RETURNS_WEIGHTS,
         Mistake(
             "transposes_batch_axis",
-            "One sequence works, but in a batch your transpose moves a **batch axis**. `.T` reverses all the axes; "
-            "only the last two should swap.",
+            "One sequence works, but in a batch your transpose moves a **batch axis**. `.T` reverses all "
+            "the axes; only the last two should swap.",
             {_TRANSPOSED_KEYS: "k.T"},
             {_TRANSPOSED_KEYS: "k.transpose(0, 1)"},
         ),
         Mistake(
             "axis_counted_from_front",
-            "One sequence works, but a batch does not: an axis is **counted from the front**, in softmax or in the "
-            "scale. Count from the end, where batch axes cannot shift it.",
+            "One sequence works, but a batch does not: an axis is **counted from the front**, in softmax "
+            "or in the scale. Count from the end, where batch axes cannot shift it.",
             {_SOFTMAX: "scores.softmax(dim=1)"},
             {common.SCALE: " / math.sqrt(k.shape[1])"},
         ),
         Mistake(
             "mask_fill_too_small",
-            "Your fill for blocked keys is **not negative enough**. When the real scores are lower still, the "
-            "blocked keys win.",
+            "Your fill for blocked keys is **not negative enough**. When the real scores are lower still, "
+            "the blocked keys win.",
             {"-math.inf": "-100.0"},
         ),
     ),
 )
 
 _ALLOWED = "position[None, :] <= position[:, None]"
-_NOT_BOOLEAN = "The pattern is right, but it is made of numbers. A mask here is **boolean**: True where a query may attend."
+_NOT_BOOLEAN = (
+    "The pattern is right, but it is made of numbers. A mask is **boolean**: True where a query may attend."
+)
 
 _CAUSAL_MASK = CodeKey(
     reference=multi_head.causal_mask,
@@ -107,18 +109,20 @@ _CAUSAL_MASK = CodeKey(
     mistakes=(
         Mistake(
             "wrong_triangle",
-            "This is the **wrong triangle**: each token sees itself and its future. Row i is the query, and column j "
-            "is the key.",
+            "This is the **wrong triangle**: each token sees itself and its future. Row i is the query, "
+            "and column j is the key.",
             {" <= ": " >= "},
         ),
         Mistake(
             "mask_inverted",
-            "Your mask is True for the keys to **block**. In this workbook True means that the query may attend.",
+            "Your mask is True for the keys to **block**. In this workbook True means that the query may "
+            "attend.",
             {" <= ": " > "},
         ),
         Mistake(
             "diagonal_blocked",
-            "No token may see **itself**, which leaves the first with no key at all. The diagonal is allowed.",
+            "No token may see **itself**, which leaves the first with no key at all. The diagonal is "
+            "allowed.",
             {" <= ": " < "},
         ),
         Mistake(
@@ -163,14 +167,14 @@ _PADDING_MASK = CodeKey(
     mistakes=(
         Mistake(
             "padding_on_query_axis",
-            "You block **rows**, which are queries. Real queries can still see the padding, and the padded ones have "
-            "no key left. Block the columns.",
+            "You block **rows**, which are queries. Real queries can still see the padding, and the padded "
+            "ones have no key left. Block the columns.",
             {_EVERY_QUERY: f"{_REAL_QUERIES}.repeat(1, 1, keys)"},
         ),
         Mistake(
             "padding_on_both_axes",
-            "You block the padded **queries** as well as the padded keys. A row with no allowed key turns into NaN, "
-            "so leave every row the real keys.",
+            "You block the padded **queries** as well as the padded keys. A row with no allowed key turns "
+            "into NaN, so leave every row the real keys.",
             {_EVERY_QUERY: f"is_real[:, None, :] & {_REAL_QUERIES}"},
         ),
         Mistake(
@@ -192,7 +196,8 @@ _PADDING_MASK = CodeKey(
         ),
         Mistake(
             "width_from_longest",
-            "You take the number of keys from the **longest sequence**. It is given as `keys`, and may be larger.",
+            "You take the number of keys from the **longest sequence**. It is given as `keys`, and may be "
+            "larger.",
             {"torch.arange(keys,": "torch.arange(int(lengths.max()),"},
         ),
         Mistake("not_boolean", _NOT_BOOLEAN, {_EVERY_QUERY: f"{_EVERY_QUERY}.float()"}),
@@ -207,14 +212,14 @@ _SPLIT_INTERLEAVED = {_SPLIT: "x.unflatten(-1, (-1, num_heads)).permute(0, 3, 1,
 _MERGE_INTERLEAVED = {_MERGE: "x.permute(0, 2, 3, 1).flatten(2)"}
 _BARE_SPLIT = Mistake(
     "split_by_bare_view",
-    "You split with a **bare reshape**. The shape is right, but head 0 gets whole early tokens instead of a slice of "
-    "every token. Cut the last axis first, then move the heads forward.",
+    "You split with a **bare reshape**. The shape is right, but head 0 gets whole early tokens instead of "
+    "a slice of every token. Cut the last axis first, then move the heads forward.",
     _SPLIT_BY_VIEW,
 )
 _BARE_MERGE = Mistake(
     "merge_by_bare_view",
-    "You merge with a **bare reshape**. The shape is right, but each row is made of several tokens of one head "
-    "instead of all the heads of one token. Swap the axes back first.",
+    "You merge with a **bare reshape**. The shape is right, but each row is made of several tokens of one "
+    "head instead of all the heads of one token. Swap the axes back first.",
     _MERGE_BY_VIEW,
 )
 _INTERLEAVED = (
@@ -244,8 +249,8 @@ _SPLIT_HEADS = CodeKey(
         Mistake("heads_interleaved", _INTERLEAVED, _SPLIT_INTERLEAVED),
         Mistake(
             "heads_not_moved",
-            "The features are cut correctly, but the head axis is **in the wrong place**. It belongs between batch "
-            "and tokens, so that the last two axes are what `attention` expects.",
+            "The features are cut correctly, but the head axis is **in the wrong place**. It belongs "
+            "between batch and tokens, so that the last two axes are what `attention` expects.",
             {".transpose(1, 2)": ""},
             {".transpose(1, 2)": ".permute(2, 0, 1, 3)"},
         ),
@@ -280,8 +285,8 @@ _OUTPUT = "merge_heads(heads) @ w_out"
 _IN_ANY_MULTI_HEAD_LAYER = (
     Mistake(
         "scales_by_model_width",
-        "Your scores are divided by √(**model width**). Each head takes dot products of its own slice only, so it "
-        "divides by the root of its own width.",
+        "Your scores are divided by √(**model width**). Each head takes dot products of its own slice "
+        "only, so it divides by the root of its own width.",
         {"= attention(q,": "= attention(q / math.sqrt(num_heads),"},
     ),
     *_INSIDE_ATTENTION,
@@ -289,8 +294,8 @@ _IN_ANY_MULTI_HEAD_LAYER = (
     _BARE_MERGE,
     Mistake(
         "split_and_merge_by_bare_view",
-        "You split and merge the heads with **bare reshapes**. The shapes are right, but the heads hold pieces of "
-        "different tokens. Both steps need a transpose.",
+        "You split and merge the heads with **bare reshapes**. The shapes are right, but the heads hold "
+        "pieces of different tokens. Both steps need a transpose.",
         _SPLIT_BY_VIEW | _MERGE_BY_VIEW,
     ),
     Mistake(
@@ -319,20 +324,21 @@ _IN_ANY_MULTI_HEAD_LAYER = (
     ),
     Mistake(
         "weights_transposed",
-        "You use `w_out` **transposed**, as `nn.Linear` and `F.linear` would. Here weights multiply on the right as "
-        "they are.",
+        "You use `w_out` **transposed**, as `nn.Linear` and `F.linear` would. Here weights multiply on the "
+        "right as they are.",
         {_OUTPUT: f"{_OUTPUT}.T"},
     ),
     Mistake(
         "adds_residual",
-        "You **add the input** to the result. A transformer block does that around this layer, but the layer itself "
-        "does not.",
+        "You **add the input** to the result. A transformer block does that around this layer, but the "
+        "layer itself does not.",
         {_OUTPUT: f"x + {_OUTPUT}"},
     ),
     Mistake(
         "mask_against_heads",
-        "A mask with a batch axis lines up with your **heads**, so a sequence gets another's mask, or the shapes "
-        "clash. Broadcasting aligns shapes at the right: the mask needs an axis of size 1 for the heads.",
+        "A mask with a batch axis lines up with your **heads**, so a sequence gets another's mask, or the "
+        "shapes clash. Broadcasting aligns shapes at the right: the mask needs an axis of size 1 for the "
+        "heads.",
         {_HEAD_AXIS: "mask"},
         {
             _HEAD_AXIS: "(mask if mask.dim() == 2 else mask.repeat(num_heads, 1, 1).unflatten(0, (-1, num_heads)))"
@@ -340,8 +346,8 @@ _IN_ANY_MULTI_HEAD_LAYER = (
     ),
     Mistake(
         "mask_axis_misplaced",
-        "A mask with a batch axis works, but one **without** does not: there, your new axis lands between its rows "
-        "and its columns. Count its place from the end.",
+        "A mask with a batch axis works, but one **without** does not: there, your new axis lands between "
+        "its rows and its columns. Count its place from the end.",
         {_HEAD_AXIS: "mask.unsqueeze(1)"},
     ),
 )
@@ -397,10 +403,12 @@ _MULTI_HEAD_ATTENTION = CodeKey(
         *_IN_ANY_MULTI_HEAD_LAYER,
         Mistake(
             "qkv_per_head",
-            "You split into heads **before** cutting out Q, K and V. Some models do store their weights that way, "
-            "but here the first third of the columns is all of Q.",
+            "You split into heads **before** cutting out Q, K and V. Some models do store their weights "
+            "that way, but here the first third of the columns is all of Q.",
             {
-                f"(split_heads(part, num_heads) for part in {_THIRDS})": "split_heads(x @ w_qkv, num_heads).chunk(3, -1)"
+                f"(split_heads(part, num_heads) for part in {_THIRDS})": (
+                    "split_heads(x @ w_qkv, num_heads).chunk(3, -1)"
+                )
             },
         ),
         Mistake(
@@ -418,9 +426,10 @@ _MULTI_HEAD_ATTENTION = CodeKey(
         ),
         Mistake(
             "always_causal",
-            "You apply a **causal mask** when none was given. With `mask=None`, every token sees every token.",
+            "You apply a **causal mask** when none was given. With `mask=None`, every token sees every "
+            "token.",
             {
-                "    if mask is not None:": "    mask = torch.ones(2 * x.shape[1:2]).tril() > 0 if mask is None else mask\n    if True:"
+                "    heads = ": "    else:\n        mask = torch.ones(2 * x.shape[1:2]).tril() > 0\n    heads = "
             },
         ),
     ),
@@ -468,13 +477,14 @@ _CROSS_ATTENTION = CodeKey(
         *_IN_ANY_MULTI_HEAD_LAYER,
         Mistake(
             "keys_from_decoder",
-            "Your keys and values come from `x`, so this is **self-attention** again. They should come from the "
-            "sequence that is being looked up.",
+            "Your keys and values come from `x`, so this is **self-attention** again. They should come "
+            "from the sequence that is being looked up.",
             {"context @ w_kv": "x @ w_kv"},
         ),
         Mistake(
             "queries_from_context",
-            "Your **queries** come from `context`. There should be one query, and one output, for each token of `x`.",
+            "Your **queries** come from `context`. There should be one query, and one output, for each "
+            "token of `x`.",
             {"x @ w_q": "context @ w_q"},
             {"x @ w_q": "context @ w_q", "context @ w_kv": "x @ w_kv"},
         ),
@@ -485,7 +495,8 @@ _CROSS_ATTENTION = CodeKey(
         ),
         Mistake(
             "kv_per_head",
-            "You split into heads **before** cutting out K and V. Here the first half of the columns is all of K.",
+            "You split into heads **before** cutting out K and V. Here the first half of the columns is "
+            "all of K.",
             {
                 "(split_heads(part, num_heads) for part in (context @ w_kv).chunk(2, dim=-1))": (
                     "split_heads(context @ w_kv, num_heads).chunk(2, -1)"
@@ -533,8 +544,8 @@ _GROUPED_QUERY_ATTENTION = CodeKey(
         common.SCALES_BY_VALUE_WIDTH,
         Mistake(
             "kv_heads_tiled",
-            "Your query heads use the key/value heads in the order **0, 1, 0, 1**. Neighbours share, so it should be "
-            "0, 0, 1, 1.",
+            "Your query heads use the key/value heads in the order **0, 1, 0, 1**. Neighbours share, so it "
+            "should be 0, 0, 1, 1.",
             {_COPIES: "shared.repeat(1, group_size, 1, 1)"},
         ),
         Mistake(
@@ -551,205 +562,11 @@ _GROUPED_QUERY_ATTENTION = CodeKey(
         ),
         Mistake(
             "repeats_by_group_count",
-            "You make as many copies as there are **groups**. Make as many as there are query heads in one group.",
+            "You make as many copies as there are **groups**. Make as many as there are query heads in one "
+            "group.",
             {"q.shape[1] // k.shape[1]": "k.shape[1]"},
         ),
     ),
-)
-
-_NARROW_HEADS = "Each head is only D / H wide. What happens to H when you add the heads up?"
-
-_LAYER_COSTS = QuestionKey(
-    explanation="Heads cost no parameters and no multiplications, only memory for their weights. Attention overtakes "
-    "the projections once N passes 2D. For N = 1,024 and D = 768, the layer has 2.4 million parameters and the dense "
-    "one 618 billion.",
-    parts={
-        "parameters": Part(
-            "4*D^2",
-            (
-                Slip(
-                    "forgets_output_projection",
-                    "That is `w_qkv` alone. The layer has a second matrix.",
-                    "3*D^2",
-                ),
-                Slip("full_width_heads", _NARROW_HEADS, "4*H*D^2"),
-                Slip("full_width_heads", _NARROW_HEADS, "3*H*D^2 + D^2"),
-            ),
-        ),
-        "projections": Part(
-            "4*N*D^2",
-            (
-                Slip("forgets_output_projection", "That is product 1 alone. Add product 4.", "3*N*D^2"),
-                Slip(
-                    "counts_additions",
-                    "That counts the additions too. Count only multiplications.",
-                    "8*N*D^2",
-                ),
-            ),
-        ),
-        "attention": Part(
-            "2*N^2*D",
-            (
-                Slip(
-                    "forgets_blending",
-                    "That is one of the two products. Scoring and blending both count.",
-                    "N^2*D",
-                ),
-                Slip("full_width_heads", _NARROW_HEADS, "2*H*N^2*D"),
-                Slip("counts_one_head", "That is one head's share. Count all of them.", "2*N^2*D/H"),
-            ),
-        ),
-        "weights": Part(
-            "H*N^2", (Slip("counts_one_head", "That is one head's table. Each head has its own.", "N^2"),)
-        ),
-        "dense": Part(
-            "N^2*D^2",
-            (
-                Slip(
-                    "dense_per_token",
-                    "That layer would treat each token alone. This one connects them all.",
-                    "D^2",
-                ),
-                Slip(
-                    "dense_per_token",
-                    "That layer would treat each token alone. This one connects them all.",
-                    "N*D^2",
-                ),
-            ),
-        ),
-    },
-)
-
-
-def _layer_choice(answer: str, **diagnoses: str) -> Part:
-    return Part(
-        answer, [Slip(f"misjudges_{layer}", diagnosis, layer) for layer, diagnosis in diagnoses.items()]
-    )
-
-
-_SEQUENCE_LAYERS = QuestionKey(
-    explanation="An RNN is cheap but sequential. A convolution is parallel but short-sighted. Attention is parallel "
-    "and sees everything; it pays in N² work, and in the data that it needs to learn what the others assume.",
-    parts={
-        "sequential": _layer_choice(
-            "rnn",
-            convolution="A convolution's output needs only inputs, never another output.",
-            attention="Your `attention` computes all its rows in one product.",
-        ),
-        "needs_depth": _layer_choice(
-            "convolution",
-            rnn="An RNN's state can carry the first token to the last within one layer.",
-            attention="In one attention layer, the last query already scores the first key.",
-        ),
-        "quadratic": _layer_choice(
-            "attention",
-            rnn="An RNN does the same work at each step, so twice the steps is twice the work.",
-            convolution="Each window costs the same, and there is one window per token.",
-        ),
-        "assumes_nearby": _layer_choice(
-            "convolution",
-            rnn="An RNN favours recent tokens, but reads in one direction and has no fixed window.",
-            attention="Nothing in a score depends on how far apart two tokens are.",
-        ),
-        "assumes_least": _layer_choice(
-            "attention",
-            rnn="An RNN has the order of the tokens built into it.",
-            convolution="A convolution has both order and nearness built into it.",
-        ),
-    },
-)
-
-_HAND_CACHE = QuestionKey(
-    explanation="And that is for one conversation. A server holds a cache for each, which is why most large models "
-    "share their key/value heads.",
-    parts={
-        "per_layer": Step(
-            lambda n: 2 * n.H * n.D_h,
-            "Count the vectors that one head keeps for the token, then their length, then the heads.",
-            (
-                Slip(
-                    "forgets_values",
-                    "That is the keys alone. What else does a later token need?",
-                    lambda n: n.H * n.D_h,
-                ),
-                Slip(
-                    "caches_queries",
-                    "An old token's **query** is never used again, so it is not kept.",
-                    lambda n: 3 * n.H * n.D_h,
-                ),
-                Slip(
-                    "counts_one_head",
-                    "That is one head. Each has its own keys and values.",
-                    lambda n: 2 * n.D_h,
-                ),
-            ),
-        ),
-        "kib_per_token": Step(
-            lambda n: n.per_layer * n.L * 2 / 1024,
-            "Go from one layer to all of them, from numbers to bytes, and from bytes to KiB.",
-            (
-                Slip("one_byte_each", "Each number takes **two** bytes.", lambda n: n.per_layer * n.L / 1024),
-                Slip(
-                    "counts_one_layer",
-                    "That is one layer. Each has its own cache.",
-                    lambda n: n.per_layer * 2 / 1024,
-                ),
-                Slip(
-                    "wrong_unit", "That is in bytes. A KiB is 1,024 of them.", lambda n: n.per_layer * n.L * 2
-                ),
-                Slip(
-                    "decimal_unit", "A KiB is 1,024 bytes, not 1,000.", lambda n: n.per_layer * n.L * 2 / 1000
-                ),
-            ),
-        ),
-        "mib_in_all": Step(
-            lambda n: n.kib_per_token * n.N / 1024,
-            "Every token takes the same room, and a MiB is 1,024 KiB.",
-            (Slip("wrong_unit", "That is in KiB. A MiB is 1,024 of them.", lambda n: n.kib_per_token * n.N),),
-        ),
-        "mib_grouped": Step(
-            lambda n: n.mib_in_all * n.G / n.H,
-            "Only the number of key/value heads changes.",
-            (
-                Slip(
-                    "divides_by_groups",
-                    "G is how many key/value heads are **left**, not the saving.",
-                    lambda n: n.mib_in_all / n.G,
-                ),
-                Slip(
-                    "one_kv_head_for_all",
-                    "That is multi-query attention, with one key/value head.",
-                    lambda n: n.mib_in_all / n.H,
-                ),
-            ),
-        ),
-    },
-)
-
-_TWO_KEY_PREDICTION = QuestionKey(
-    explanation="One head makes one weighted average, and two values have to share it. Two heads fetch one each.",
-    parts={
-        "answer": Part(
-            "c",
-            (
-                Slip(
-                    "one_average_is_enough",
-                    "One head can weight both entries. Can a linear read-out then tell which value came first?",
-                    "a",
-                ),
-                Slip(
-                    "lookup_needs_depth",
-                    "Finding a value by its key is just what a head does, as in chapter 04's dictionary.",
-                    "b",
-                ),
-                Slip(
-                    "width_beats_heads",
-                    "A head of width 16 has ample room for 8 keys. How many separate averages does each model get?",
-                    "d",
-                ),
-            ),
-        )
-    },
 )
 
 KEYS = {
@@ -760,9 +577,5 @@ KEYS = {
     "merge_heads": _MERGE_HEADS,
     "multi_head_attention": _MULTI_HEAD_ATTENTION,
     "cross_attention": _CROSS_ATTENTION,
-    "layer_costs": _LAYER_COSTS,
-    "sequence_layers": _SEQUENCE_LAYERS,
     "grouped_query_attention": _GROUPED_QUERY_ATTENTION,
-    "hand_cache": _HAND_CACHE,
-    "two_key_prediction": _TWO_KEY_PREDICTION,
 }

@@ -1,0 +1,117 @@
+import json
+import zipfile
+
+import nbformat
+import pytest
+
+from attngrade import course
+from attngrade.errors import WorkbookError
+from attngrade.grading.inbox import choose_notebook, list_submissions
+from attngrade.grading.outputs import file_names
+from attngrade.notebooks import reading
+from support import notebook_text
+
+CODE = "def attention(q, k, v):\n    return 'é'"
+CLEAN = notebook_text(CODE)
+
+
+def without(*fields):
+    notebook = json.loads(CLEAN)
+    for field in fields:
+        notebook.pop(field, None)
+        notebook["cells"][0].pop(field, None)
+    return json.dumps(notebook).encode()
+
+
+SAVED_AS = {
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "CRLF": CLEAN.replace("\n", "\r\n").replace("\\n", "\\r\\n").encode(),
+    "no metadata": without("metadata", "id", "outputs", "nbformat", "nbformat_minor"),
+    "nbformat 3": nbformat.writes(nbformat.reads(CLEAN, 4), version=3).encode(),
+}
+
+
+@pytest.mark.parametrize("data", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_notebook_reads_the_same_however_it_was_saved(tmp_path, data):
+    (tmp_path / "a.ipynb").write_bytes(data)
+    assert reading.read_code_cells(tmp_path / "a.ipynb") == {1: CODE}
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b" \n", "is empty"),
+        (b"%PDF-1.7 \xe2", "is a PDF"),
+        (CLEAN.encode()[:150], "cut short"),
+        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (b"<html>", "not a notebook"),
+        (b"[1]", "not a notebook"),
+        (b'{"cells": [3]}', "not a notebook"),
+        (b"[" * 100_000, "not a notebook"),
+        (notebook_text("x" * 1_000_001).encode(), "more than 1,000,000 characters"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_an_unreadable_file_gets_its_cause(tmp_path, data, words):
+    (tmp_path / "a.ipynb").write_bytes(data)
+    with pytest.raises(WorkbookError, match=words):
+        reading.read_code_cells(tmp_path / "a.ipynb")
+
+
+def test_an_oversized_member_of_a_zip_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_NOTEBOOK_BYTES", 2**20)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.ipynb", " " * 2**22)
+    with pytest.raises(WorkbookError, match="larger than 1 MB"):
+        reading.read_code_cells(zipfile.Path(tmp_path / "a.zip", "a.ipynb"))
+
+
+@pytest.mark.parametrize("wrapper", ["", "class/"])
+def test_a_zip_is_read_as_a_person_would(tmp_path, wrapper):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("ann.ipynb", "bo/work/x.ipynb", "bo/.ipynb_checkpoints/x.ipynb", ".DS_Store"):
+            archive.writestr(wrapper + name, CLEAN)
+        archive.writestr("__MACOSX/._ann.ipynb", "")
+    found = list_submissions(tmp_path / "a.zip", tmp_path / "out")
+    assert {student: [file.name for file in files] for student, files in found.items()} == {
+        "ann": ["ann.ipynb"],
+        "bo": ["x.ipynb"],
+    }
+
+
+def choose(tmp_path, *texts):
+    files = [tmp_path / f"{index}.ipynb" for index in range(len(texts))]
+    for file, text in zip(files, texts, strict=True):
+        file.write_text(text, encoding="utf-8")
+    return choose_notebook(files, course.find_chapter("06"))
+
+
+def test_the_chapters_notebook_is_chosen_from_among_others(tmp_path):
+    others = notebook_text("def softmax(x): return x"), notebook_text("1 + 1")
+    assert "attention" in choose(tmp_path, *others, CLEAN, CLEAN).own_names()
+
+
+@pytest.mark.parametrize(
+    ("texts", "words"),
+    [
+        ([CLEAN, notebook_text(CODE + " * 2")], "rival notebooks: 0.ipynb, 1.ipynb"),
+        (
+            [notebook_text("def softmax(x): return x", "hardmax = 1", "attention = 2")],
+            "is chapter 04, not chapter 06",
+        ),
+        ([notebook_text("1 + 1")], "none of the workbook's exercises"),
+        ([], "empty"),
+    ],
+)
+def test_no_notebook_is_guessed(tmp_path, texts, words):
+    with pytest.raises(WorkbookError, match=words):
+        choose(tmp_path, *texts)
+
+
+def test_file_names_are_safe_and_distinct():
+    names = file_names(["Zoë O'Neil", "ann", "Ann", "a/b", "a\\b", "..", "CON", "x" * 300])
+    assert names["Zoë O'Neil"] == "Zoë O'Neil"
+    assert len({name.casefold() for name in names.values()}) == 8
+    assert all(len(name) < 220 and not set(name) & set("/\\") and name[0] != "." for name in names.values())
+    assert names["CON"] != "CON"

@@ -1,0 +1,87 @@
+"""Every coding exercise's cases pass right answers, and reject and name every known mistake."""
+
+import importlib
+import inspect
+from dataclasses import replace
+
+import pytest
+
+from attngrade.judging.code import CodeJudge
+from attngrade.judging.keys import CORE, key_for
+from attngrade.judging.references import varied_sources
+from attngrade.running.messages import Reply
+from attngrade.running.runner import run
+from support import CHAPTERS, CODE, by_id, verdict_on, verdict_on_source
+
+SEEDS = range(100, 125)
+RIGHT_ANSWERS = {
+    name: function
+    for chapter in CHAPTERS
+    for name, function in vars(importlib.import_module(f"right_answers.ch{chapter.number}")).items()
+    if inspect.isfunction(function) and "__" in name
+}
+
+
+def styles_of(exercise):
+    return {name: each for name, each in RIGHT_ANSWERS.items() if name.startswith(f"{exercise.id}__")}
+
+
+@pytest.mark.parametrize("exercise", CODE, ids=by_id)
+def test_each_known_mistake_is_named_as_itself(exercise):
+    for seed in SEEDS:
+        judge = CodeJudge(exercise, seed)
+        for mistake, outcomes in judge.signatures:
+            verdict = judge.judge(Reply(outcomes=outcomes))
+            assert (seed, verdict.mistake) == (seed, mistake.id)
+            assert verdict.points < exercise.points
+
+
+@pytest.mark.parametrize("exercise", CODE, ids=by_id)
+def test_the_tolerance_is_far_from_right_answers_and_from_mistakes(exercise):
+    for seed in SEEDS[:8]:
+        judge = CodeJudge(exercise, seed)
+        key = judge.key
+        judge.key = replace(key, tolerance=key.tolerance / 4)
+        for name, function in styles_of(exercise).items():
+            assert judge.judge(Reply(outcomes=run(function, judge.request.calls))).passed, (name, seed)
+        judge.key = replace(key, tolerance=key.tolerance * 20)
+        for mistake, outcomes in judge.signatures:
+            assert not judge.judge(Reply(outcomes=outcomes)).passed, (mistake.id, seed)
+
+
+@pytest.mark.parametrize("exercise", CODE, ids=by_id)
+def test_differently_written_right_answers_pass(exercise):
+    assert len(styles_of(exercise)) >= 2
+    for name, function in styles_of(exercise).items():
+        for seed in (0, *SEEDS[:4]):
+            assert verdict_on(exercise.id, {exercise.id: function}, seed).points == exercise.points, name
+
+
+@pytest.mark.parametrize("exercise", CODE, ids=by_id)
+def test_a_mistake_typed_as_source_is_named_or_traced_to_its_prerequisite(exercise):
+    for mistake in key_for(exercise).mistakes:
+        verdict = verdict_on_source(exercise.id, *varied_sources(exercise, mistake.variations[0]).values())
+        assert verdict.mistake == mistake.id or (verdict.status == "waiting" and exercise.needs)
+
+
+@pytest.mark.parametrize("exercise", CODE, ids=by_id)
+@pytest.mark.parametrize(
+    "body", ["None", "arguments[0]", "right(*arguments) * 0", "right(*arguments) * 0 + 1"]
+)
+def test_a_stub_a_constant_or_the_right_shape_earns_nothing(exercise, body):
+    judge = CodeJudge(exercise, 0)
+    filler = eval(f"lambda *arguments: {body}", {"right": judge.key.reference})
+    assert judge.judge(Reply(outcomes=run(filler, judge.request.calls))).points == 0
+
+
+@pytest.mark.parametrize("exercise", CODE, ids=by_id)
+def test_the_cases_fill_their_groups_and_call_the_reference_by_its_own_names(exercise):
+    judge = CodeJudge(exercise, 0)
+    assert {case.group for case in judge.cases} == set(judge.key.groups) >= {CORE}
+    parameters = list(inspect.signature(judge.key.reference).parameters)
+    for case, outcome in zip(judge.cases, judge.expected, strict=True):
+        assert list(case.call.arguments) == parameters[: len(case.call.arguments)]
+        assert outcome.outputs
+        assert bool(outcome.gradients) == case.call.gradients
+    ids = [mistake.id for mistake in judge.key.mistakes]
+    assert len(ids) == len(set(ids))

@@ -1,0 +1,73 @@
+"""What the tests share: the course's exercises by kind, and ways to judge source text."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import nbformat
+
+from attngrade import course, paths
+from attngrade.declarations import Code
+from attngrade.grading.submission import Setting, examine
+from attngrade.judging.examiner import Examiner
+from attngrade.notebooks.answers import NotebookCode
+from attngrade.running.answering import answer, compile_answer
+
+ROOT = Path(__file__).parents[1]
+WORKBOOK = Path(sys.executable).with_name("workbook")
+CHAPTERS = course.chapters()
+
+
+def exercises(kind):
+    return [each for chapter in CHAPTERS for each in chapter.exercises if isinstance(each, kind)]
+
+
+def by_id(value):
+    return getattr(value, "id", None) or getattr(value, "name", None)
+
+
+CODE = exercises(Code)
+
+
+def verdict_on(exercise_id, namespace, seed=0):
+    return Examiner(partial(answer, namespace), seed).verdict(course.find_exercise(exercise_id))
+
+
+def verdict_on_source(exercise_id, *sources, seed=0):
+    namespace = {}
+    imports = course.chapter_of(course.find_exercise(exercise_id)).imports
+    exec(compile_answer("\n".join([imports, *sources]), "<student>"), namespace)
+    return verdict_on(exercise_id, namespace, seed)
+
+
+def said(verdict):
+    """Everything that the student reads."""
+    notes = [mark.note for mark in verdict.marks]
+    return "\n".join([*verdict.messages, *notes, *(text for _, text in verdict.quotes)])
+
+
+def graded(launch, chapter, *cells, time_limit=30, forgive=True):
+    """Grade a notebook made of these cells, and return the verdicts by exercise."""
+    code = NotebookCode(dict(enumerate(cells, start=1)))
+    verdicts, _ = examine(code, course.find_chapter(chapter), Setting(launch, 7, time_limit, forgive))
+    return {verdict.exercise.id: verdict for verdict in verdicts}
+
+
+def notebook_text(*cells):
+    return nbformat.writes(
+        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    )
+
+
+def solution(chapter):
+    return paths.SOLUTIONS / f"{course.find_chapter(chapter).name}.ipynb"
+
+
+def assignment(chapter):
+    return paths.ASSIGNMENTS / f"{course.find_chapter(chapter).name}.ipynb"
+
+
+def workbook(*arguments, cwd=None):
+    command = [WORKBOOK, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, check=False)

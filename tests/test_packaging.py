@@ -1,0 +1,35 @@
+import ast
+import subprocess
+import sys
+import zipfile
+
+from support import CHAPTERS, ROOT
+
+
+def test_the_wheel_works_away_from_the_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    program = (
+        "import pathlib, attnlab.data as data, attngrade.workspace as workspace, attngrade.rendering as rendering\n"
+        "assert all(pathlib.Path.cwd() in pathlib.Path(m.__file__).parents for m in (data, workspace))\n"
+        "rendering.html('notice', kind='hint', paragraphs=[])\n"
+        "print(len(workspace.copy_assignments(pathlib.Path('work'))), len(data.load_stories()))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path / "site", text=True)
+    assert printed.split() == [str(len(CHAPTERS)), "5284"]
+
+
+def test_the_library_imports_neither_the_grader_nor_answers_that_it_should_not():
+    """A chapter's module may import earlier chapters' modules. Support code may import none."""
+    numbers = {chapter.module: chapter.number for chapter in CHAPTERS}
+    for path in (ROOT / "lib").rglob("*.py"):
+        own = numbers.get(".".join(path.relative_to(ROOT / "lib").with_suffix("").parts), "00")
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                parent = getattr(node, "module", None)
+                for name in [parent or "", *(f"{parent}.{a.name}" if parent else a.name for a in node.names)]:
+                    assert not name.startswith("attngrade"), path
+                    assert name not in numbers or numbers[name] < own, path
