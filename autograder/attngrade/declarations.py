@@ -1,7 +1,7 @@
 """What an exercise is, as far as a student may know. Answers belong in `attngrade.key`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from attngrade.variants import Problem
 
@@ -76,6 +76,8 @@ class Formula(Question):
     """Each part is a formula in `symbols`, or a shape made of such formulas."""
 
     symbols: tuple[str, ...]
+    # Other symbols that the lesson uses, as formulas in `symbols`.
+    shorthands: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,6 +85,8 @@ class Choice(Question):
     """Each part is one of `options`."""
 
     options: tuple[str, ...]
+    # Other names for an option, in lower case.
+    synonyms: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -27,7 +27,7 @@ def entry(value: Any) -> str:
 
 def prose(text: str) -> Markup:
     """Escape the text, then set its `code` and **emphasis**."""
-    pieces = escape(text).split("`")
+    pieces = str(escape(text)).split("`")
     html = [
         f"<code>{piece}</code>" if index % 2 else re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", piece)
         for index, piece in enumerate(pieces)
@@ -55,7 +55,7 @@ def printable(text: str) -> str:
 
 
 def paragraph(text: str, indent: str = "  ", hanging: str = "") -> str:
-    plain = re.sub(r"(?<!\S)\*\*(\S.*?)\*\*", r"\1", text)
+    plain = re.sub(r"(?<![\w)])\*\*(\w[^*`]*)\*\*", r"\1", text)
     return textwrap.fill(plain, _WIDTH, initial_indent=indent, subsequent_indent=hanging or indent)
 
 

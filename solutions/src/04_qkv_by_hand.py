@@ -113,7 +113,7 @@ $(1, 2, 3)$:
 
 | $s_j$ | 1 | 2 | 3 | total |
 |---|---|---|---|---|
-| $e^{s_j}$ | 2.72 | 7.39 | 20.09 | 30.19 |
+| $e^{s_j}$ | 2.718 | 7.389 | 20.086 | 30.193 |
 | $a_j$ | 0.09 | 0.24 | 0.67 | 1 |
 
 Only the *differences* between scores matter. Add any constant $c$ to all of them, and the factor $e^c$
@@ -209,8 +209,9 @@ if ready("soft_lookup"):
 
 # %% [markdown]
 r"""
-The query $(1, 1, 0)$ asks for "A or B", which no ordinary dictionary could answer, and gets 44.09. A long
-query makes the lookup nearly exact. A query of zeros has no preference, and gets the plain mean.
+The query $(1, 1, 0)$ asks for "A or B", which no ordinary dictionary could answer, and gets 44.09. A query
+with large entries makes the lookup nearly exact. A query of zeros has no preference, and gets the plain
+mean.
 
 ## 3. Why the weights must depend on who is asking
 
@@ -281,7 +282,7 @@ $$s_{ij} = q_i \cdot k_j, \qquad
 a_i = \operatorname{softmax}\!\left(\frac{s_{i1}}{\sqrt{D_k}}, \dots, \frac{s_{iN}}{\sqrt{D_k}}\right), \qquad
 y_i = \sum_j a_{ij}\, v_j.$$
 
-One thing is new: the scores are **scaled** by $\sqrt{D_k}$. A dot product of longer vectors adds up more
+One thing is new: the scores are **scaled** by $\sqrt{D_k}$. A dot product of wider vectors adds up more
 terms, so it tends to be larger, and you saw what large scores do to softmax. Chapter 05 proves that the
 square root is the right correction.
 
@@ -323,7 +324,7 @@ mine = my_numbers("hand_attention", student_id)
 
 # %% [markdown]
 r"""
-Your scaled scores will be in this table.
+You need no calculator for the exponentials:
 
 | $s$ | −3 | −2.5 | −2 | −1.5 | −1 | −0.5 | 0 | 0.5 | 1 | 1.5 | 2 | 2.5 | 3 |
 |---|---|---|---|---|---|---|---|---|---|---|---|---|---|
@@ -390,7 +391,8 @@ r"""
 ### Exercise: attention_numpy
 
 Everything from $Q$, $K$ and $V$ to $Y$ fits in one line of NumPy. Write it, and return an array. NumPy has
-no softmax, so the first cell imported `row_softmax(scores)` for you. There may be fewer queries than keys,
+no softmax, so the first cell imported `row_softmax(scores)` for you, to use in
+this exercise only. There may be fewer queries than keys,
 or more.
 """
 
@@ -470,7 +472,7 @@ who_answers = torch.tensor([[0.0], [0.0], [0.0], [3.0], [0.0]])  # W_K
 
 
 def draw_sentence(w_q, w_k, alt):
-    """Show the scores, and the weights that your `self_attention` makes of them."""
+    """Show the scores and the weights. `read_weights` plays the identity trick on your function."""
     scores = torch.outer(sentence @ w_q[:, 0], sentence @ w_k[:, 0])
     weights = river_bank.read_weights(self_attention, sentence, w_q, w_k)
     words = {"rows": river_bank.WORDS, "columns": river_bank.WORDS}
@@ -507,7 +509,7 @@ check("tied_prediction")
 if ready("self_attention", "tied_prediction"):
     tied = who_asks + who_answers
     draw_sentence(
-        tied, tied, "With one matrix, bank and river give each other the same score but different weights."
+        tied, tied, "Scores and weights with one matrix. Only bank and river have scores other than 0."
     )
 
 # %% [markdown]

@@ -14,7 +14,7 @@ will be able to
 - run attention on batches, and control what each token may see;
 - write multi-head attention that agrees with PyTorch's own, and cross-attention too;
 - count the layer's parameters, work and memory, and shrink the memory by sharing keys and values;
-- show a task that two heads solve and one head does not.
+- test what a second head buys, and what a missing mask costs.
 
 **Time:** about three hours. **You need:** chapter 04. **Mirrors:** Stanford CS231N, lecture 8, and Berkeley
 CS189, lecture 22.
@@ -58,6 +58,7 @@ runs along each row.
 **Batches.** Training handles many sequences at once, so tensors get extra axes in front. `@` multiplies the
 last two axes and repeats that over the others. **Broadcasting** does the same for entry-by-entry
 operations: shapes are aligned at the right, and an axis that is missing, or has size 1, is repeated to fit.
+`t.unsqueeze(1)`, or `t[:, None]`, inserts an axis of size 1 in place 1.
 """
 
 # %%
@@ -86,7 +87,8 @@ and `~` flips a boolean tensor.
 
 `q`, `k` and `v` share the same batch axes: none, one or more (that is what `*batch` means). The numbers of
 queries and keys may differ, and so may the widths of keys and values. `mask` is `None`, or broadcasts to
-`(*batch, queries, keys)`. Every query has at least one allowed key. Scores may be as large as $\pm 500$.
+`(*batch, queries, keys)`; a `#` in its annotation marks an axis that may have size 1. Every query has at
+least one allowed key. Scores may be as large as $\pm 500$, and a blocked key's must not affect the result.
 """
 
 # %% tags=["answer"]
@@ -243,9 +245,10 @@ A head's keys have width $D_h$, so that is the $D_k$ by whose root it scales.
 
 ### Exercise: multi_head_attention
 
-The first third of the columns of `w_qkv` is $W_Q$, then come $W_K$ and $W_V$; `chunk` cuts a tensor into
-equal parts. Weights multiply on the right, and there are no biases. `mask` is `None`, or `(tokens, tokens)`
-for the whole batch, or `(batch, tokens, tokens)`. All the heads of a sequence use the same mask.
+The first third of the columns of `w_qkv` is $W_Q$, then come $W_K$ and $W_V$; `t.chunk(n, dim)` cuts a
+tensor into `n` equal parts along `dim`. Weights multiply on the right, and there are no biases. `mask` is
+`None`, or `(tokens, tokens)` for the whole batch, or `(batch, tokens, tokens)`. All the heads of a sequence
+use the same mask.
 """
 
 # %% tags=["answer"]
@@ -496,8 +499,8 @@ Look at the weights first. Every model finds the two entries. Two heads take one
 digits in separate slices of the output. A single head has to blend them, and a linear read-out then gets
 both right only about one time in five.
 
-The third model keeps us honest. Its one head weights the two entries *unequally*, and the MLP learns to
-undo the blend. So one head is not helpless. More heads make the job easy, and need no more parameters.
+The third model keeps us honest. With an MLP behind it, one head solves the task too, and the written question
+asks you how. So one head is not helpless: a second one lets the layer do the job by itself.
 
 ## 8. Experiment: what the mask is for
 

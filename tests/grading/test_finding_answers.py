@@ -83,6 +83,7 @@ def test_a_right_answer_is_found(launch, cells):
 def test_the_last_finished_answer_counts_and_its_cell_is_named(launch):
     verdict = graded(launch, "06", ATTENTION, "x = 1", UNSCALED, STUB)["attention"]
     assert (verdict.mistake, verdict.cell) == ("no_scaling", 3)
+    assert "2 versions of `attention`" in said(verdict)
 
 
 def test_an_error_gives_its_line_within_the_cell(launch):
@@ -168,7 +169,10 @@ def test_the_worker_has_no_key_and_none_of_the_graders_variables(monkeypatch):
         "    loaded = [m for m in sys.modules if m.startswith(('attngrade.key.', 'attnlab.multi_head'))]\n"
         "    raise ValueError(os.environ.get('CANARY'), loaded, os.listdir(), torch.get_num_threads())"
     )
-    thief = "from attngrade.key.ch06_questions import KEYS\ntwo_key_prediction = KEYS['two_key_prediction'].parts['answer'].answer"
+    thief = (
+        "from attngrade.key.ch06_questions import KEYS\n"
+        "two_key_prediction = KEYS['two_key_prediction'].parts['answer'].answer"
+    )
     with launcher() as launch:
         verdicts = graded(launch, "06", spy, thief)
     assert "ValueError: (None, [], [], 1)" in said(verdicts["causal_mask"])

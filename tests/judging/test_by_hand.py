@@ -156,6 +156,17 @@ def test_an_arithmetic_slip_is_located_and_followed_through():
     assert "row 2, column" in said(verdict)
 
 
+def test_one_slip_made_twice_is_charged_once():
+    exercise = course.find_exercise("hand_cache")
+    steps = key_for(exercise).parts
+    slips = {name: slip for name, step in steps.items() for slip in step.slips if slip.id == "decimal_unit"}
+    assert len(slips) == 2
+    assert (
+        verdict_on_source("hand_cache", "student_id = 'ada'", model_answer(exercise, "ada", slips)).points
+        == 1.5
+    )
+
+
 def test_blank_steps_earn_nothing_and_block_nothing():
     verdict = judged(K=..., weights=...)
     assert marks(verdict) == {

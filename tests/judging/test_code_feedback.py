@@ -38,6 +38,12 @@ def multi_head_attention(x, w_qkv, w_out, num_heads, mask=None):
         ({"mask is not None": "mask"}, "tensor_as_condition"),
         ({"num_heads, -1)": "num_heads, D / num_heads)"}, "float_as_size"),
         ({"(D // num_heads) ** 0.5": "torch.sqrt(D // num_heads)"}, "torch_function_on_number"),
+        ({"torch.softmax": "softmax"}, "undefined_name"),
+        (
+            {"s = torch.where(mask[:, None] if mask.dim() == 3 else mask, s, -1e9)": "s[~mask] = -1e9"},
+            "indexes_with_mask",
+        ),
+        ({"torch.softmax(s, 3)": "torch.softmax(s, 3).detach().numpy()"}, "mixes_numpy_and_torch"),
         ({"if mask is not None": "if True"}, "no_default_for_none"),
         ({"torch.softmax(s, 3)": "torch.dropout(torch.softmax(s, 3), 0.1, True)"}, "random_result"),
         ({"torch.softmax(s, 3)": "torch.softmax(s, 3).detach()"}, "cuts_gradient"),
@@ -50,6 +56,20 @@ def test_mistakes_are_named_in_code_unlike_the_reference(edits, mistake):
         assert old in source
         source = source.replace(old, new)
     assert verdict_on_source("multi_head_attention", source).mistake == mistake
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("v).permute(0, 2, 1, 3)", "v)", "merge with a **bare reshape**"),
+        (" @ w_out", "", "**output projection**"),
+    ],
+)
+def test_two_mistakes_at_once_are_both_named(old, new, words):
+    source = INLINE_HEADS.replace("(D // num_heads) **", "D **").replace(old, new)
+    text = said(verdict_on_source("multi_head_attention", source))
+    assert "**model width**" in text
+    assert words in text
 
 
 def test_an_answer_that_needs_none_of_its_prerequisites_passes_without_them():

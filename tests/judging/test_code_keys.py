@@ -30,7 +30,7 @@ def styles_of(exercise):
 def test_each_known_mistake_is_named_as_itself(exercise):
     for seed in SEEDS:
         judge = CodeJudge(exercise, seed)
-        for mistake, outcomes in judge.signatures:
+        for mistake, outcomes in judge.matcher.signatures:
             verdict = judge.judge(Reply(outcomes=outcomes))
             assert (seed, verdict.mistake) == (seed, mistake.id)
             assert verdict.points < exercise.points
@@ -45,7 +45,7 @@ def test_the_tolerance_is_far_from_right_answers_and_from_mistakes(exercise):
         for name, function in styles_of(exercise).items():
             assert judge.judge(Reply(outcomes=run(function, judge.request.calls))).passed, (name, seed)
         judge.key = replace(key, tolerance=key.tolerance * 20)
-        for mistake, outcomes in judge.signatures:
+        for mistake, outcomes in judge.matcher.signatures:
             assert not judge.judge(Reply(outcomes=outcomes)).passed, (mistake.id, seed)
 
 

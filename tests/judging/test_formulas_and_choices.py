@@ -42,6 +42,11 @@ def test_a_choice_is_read_as_people_type_it(typed):
     assert verdict_on("mean_of_values", {"mean_of_values": typed}).passed
 
 
+def test_an_option_may_go_by_the_lessons_other_names():
+    parts = {"sequential": "Recurrent", "needs_depth": "CNN", "quadratic": "Self-attention"}
+    assert verdict_on("sequence_layers", {"sequence_layers": parts}).points == 1.2
+
+
 @pytest.mark.parametrize("typed", ["abcd", ["a", "c"], 3, True, "z"])
 def test_hedging_earns_nothing(typed):
     verdict = verdict_on("mean_of_values", {"mean_of_values": typed})
@@ -72,6 +77,8 @@ def test_an_answer_without_its_keys_is_told_what_they_are(value):
         "(N+1)^2 * 2D - 2D(2N + 1)",
         "sqrt(4) * sqrt(D)^2 * N^2",
         "N^2 D / 0.5",
+        "2*H*N**2*(D//H)",
+        "2 H N^2 D_{h}",
         "2 / D^-1 * N^2",
         2 * N**2 * D,
     ],

@@ -61,7 +61,7 @@ def leaks(chapter, notebook):
     hints = [hint for exercise in chapter.exercises for hint in exercise.hints]
     visible = squeezed("".join([cell.source for cell in notebook.cells] + hints))
     cells = {cell.id: cell.source for cell in notebook.cells}
-    secrets = ["BEGIN SOLUTION", "Model answer.", "Rubric", f"from {chapter.module} import"]
+    secrets = ["BEGIN SOLUTION", "**Model answer.**", "One point each for", f"from {chapter.module} import"]
     found = []
     for exercise in chapter.exercises:
         (answer,) = ast.parse(cells[exercise.id]).body[-1:]

@@ -24,11 +24,10 @@ def attention__in_place_and_warning(query, key, value, allowed=None):
     return scores.softmax(-1) @ value
 
 
-def attention__renormalise(q, k, v, mask=None):
-    weights = (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1)
-    if mask is not None:
-        weights = weights * mask
-    return weights / weights.sum(-1, keepdim=True) @ v
+def attention__log_of_the_mask(q, k, v, mask=None):
+    scores = q @ k.mT / q.shape[-1] ** 0.5 + (0 if mask is None else mask.float().log())
+    powers = (scores - scores.amax(-1, keepdim=True)).exp()
+    return powers / powers.sum(-1, keepdim=True) @ v
 
 
 def attention__loop(q, k, v, mask=None):
@@ -104,7 +103,7 @@ def cross_attention__head_by_head(x, context, w_q, w_kv, w_out, num_heads, mask=
 def cross_attention__heads_first(x, context, w_q, w_kv, w_out, num_heads, mask=None):
     q = rearrange(x @ w_q, "b t (h d) -> h b t d", h=num_heads)
     k, v = rearrange(context @ w_kv, "b t (two h d) -> two h b t d", two=2, h=num_heads)
-    return torch.cat(list(attention__renormalise(q, k, v, mask)), -1) @ w_out
+    return torch.cat(list(attention__log_of_the_mask(q, k, v, mask)), -1) @ w_out
 
 
 def grouped_query_attention__indexing(q, k, v, mask=None):

@@ -57,7 +57,7 @@ CHAPTER = Chapter(
                 "Whether an entry is True depends on the sequence and the key. It does not depend on the "
                 "query.",
                 "Build a (batch, keys) table first, by comparing each key's position with each length.",
-                "Then put an axis of size 1 in the middle, and `expand` or `repeat` it to `queries`.",
+                "Then put an axis of size 1 in the middle, with `unsqueeze`, and `expand` or `repeat` it to `queries`.",
             ),
         ),
         Code(
@@ -118,6 +118,7 @@ CHAPTER = Chapter(
             points=3,
             minutes=15,
             symbols=("N", "D", "H"),
+            shorthands={"D_h": "D / H"},
             parts={
                 "parameters": 'a formula in quotes, such as "5 * N * D^2"',
                 "projections": "multiplications",
@@ -147,6 +148,14 @@ CHAPTER = Chapter(
                 "assumes_least": "",
             },
             options=("rnn", "convolution", "attention"),
+            synonyms={
+                "recurrent": "rnn",
+                "recurrent network": "rnn",
+                "cnn": "convolution",
+                "conv": "convolution",
+                "self-attention": "attention",
+                "self attention": "attention",
+            },
             hints=(
                 "For each layer, list what must already be known before output number 100 can be computed.",
             ),

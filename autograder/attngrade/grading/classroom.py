@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from attngrade.declarations import Chapter, Code
+from attngrade.declarations import Chapter
 from attngrade.errors import WorkbookError
 from attngrade.grading.inbox import choose_notebook
 from attngrade.grading.submission import Setting, examine
-from attngrade.judging.code import judge_for
 from attngrade.judging.examiner import NO_STUDENT_ID
 from attngrade.judging.verdict import Verdict
 from attngrade.notebooks.reading import File
@@ -49,10 +48,6 @@ def grade_class(
     submissions: Mapping[str, list[File]], chapter: Chapter, setting: Setting
 ) -> Iterator[Result]:
     """Yield the results in the order of `submissions`."""
-    # The runner redirects this process's output, so the key must run before there are other threads.
-    for exercise in chapter.exercises:
-        if isinstance(exercise, Code):
-            _ = judge_for(exercise, setting.seed).signatures
     pool = ThreadPoolExecutor(_cores())
     try:
         yield from pool.map(

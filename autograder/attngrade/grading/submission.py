@@ -12,7 +12,7 @@ from attngrade.judging.code import judge_for
 from attngrade.judging.examiner import Examiner
 from attngrade.judging.references import prerequisite_sources
 from attngrade.judging.verdict import Status, Verdict
-from attngrade.notebooks.answers import NotebookCode
+from attngrade.notebooks.answers import NotebookCode, Plan
 from attngrade.running.messages import Job, Raised, Reply, Request
 
 
@@ -37,17 +37,26 @@ class _SavedAnswers:
         self._chapter = chapter
         self._references = dict(references)
         self._connection = Connection(setting.launch, setting.time_limit)
-        self.cells: dict[str, int] = {}
+        self._plans: dict[str, Plan] = {}
 
     def __call__(self, request: Request) -> Reply:
         functions = {exercise.id for exercise in self._chapter.exercises if isinstance(exercise, Code)}
         if plan := self._code.plan(request.name, functions, provided=self._references):
-            self.cells[request.name] = plan.cell
+            self._plans[request.name] = plan
             return self._connection.do(Job(self._chapter.imports, plan.statements, request, self._references))
         if broken := self._code.broken_cell(request.name):
-            self.cells[request.name] = broken.number
+            self._plans[request.name] = Plan([], broken.number, 0)
             return Reply(defined=False, setup_error=Raised("SyntaxError", broken.problem))
         return Reply(defined=False)
+
+    def locate(self, verdict: Verdict) -> Verdict:
+        """Say which cell the verdict is about."""
+        if not (plan := self._plans.get(name := verdict.exercise.id)):
+            return verdict
+        if plan.versions > 1 and not verdict.passed:
+            note = f"The notebook has {plan.versions} versions of `{name}`. The last one counts."
+            verdict = replace(verdict, messages=(*verdict.messages, note))
+        return replace(verdict, cell=plan.cell)
 
     def close(self) -> None:
         self._connection.close()
@@ -62,7 +71,7 @@ def examine(code: NotebookCode, chapter: Chapter, setting: Setting) -> tuple[lis
     for index, verdict in enumerate(verdicts):
         if setting.forgive_prerequisites and verdict.status in (Status.FAILED, Status.WAITING):
             verdict = _forgiven(verdict, examiner.failing_prerequisites(verdict.exercise), code, setting)
-        verdicts[index] = replace(verdict, cell=answers.cells.get(verdict.exercise.id))
+        verdicts[index] = answers.locate(verdict)
     return verdicts, student_id
 
 

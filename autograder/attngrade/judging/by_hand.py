@@ -44,8 +44,7 @@ def judge_by_hand(exercise: ByHand, parts: dict[str, Any], student_id: str) -> V
         if name in parts:
             try:
                 written = _read_numbers(parts[name], truth[name].shape)
-                after_error = not all(finding.right for finding in findings.values())
-                findings[name] = finding = _judge(step, written, truth, routes, after_error)
+                findings[name] = finding = _judge(step, written, truth, routes, list(findings.values()))
                 alien.append(
                     not (finding.right or finding.mistake) and np.mean(written == truth[name]) <= 0.5
                 )
@@ -85,9 +84,10 @@ def _is_filler(written: np.ndarray) -> bool:
 
 
 def _judge(
-    step: Step, written: np.ndarray, truth: Numbers, routes: list[Numbers], after_error: bool
+    step: Step, written: np.ndarray, truth: Numbers, routes: list[Numbers], earlier: list[Finding]
 ) -> Finding:
     true = evaluate(step.solve, truth)
+    after_error = not all(finding.right for finding in earlier)
     if _close(written, true, step):
         return Finding(True)
     if any(_close(written, evaluate(step.solve, route), step) for route in routes):
@@ -96,6 +96,8 @@ def _judge(
         )
     for slip in step.slips:
         if any(_close(written, evaluate(slip.answer, route), step) for route in (*routes, truth)):
+            if any(finding.mistake == slip.id for finding in earlier):
+                return Finding(True, "This repeats the slip above, which is charged only once.")
             return Finding.of_slip(slip)
     own = evaluate(step.solve, routes[0])
     if step.tolerance and np.allclose(written, own.round(1)):
@@ -111,7 +113,7 @@ def _read_numbers(value: Any, shape: tuple[int, ...]) -> np.ndarray:
     try:
         array = np.array(_to_floats(value), dtype=float)
     except (ValueError, TypeError, ArithmeticError) as error:
-        raise UnreadableError(f"This should be {_describe(shape)}, such as `-2`, `0.25` or `1/3`.") from error
+        raise UnreadableError(f"This should be {_describe(shape)}, without quotes or units.") from error
     # A row and a column both serve as a vector.
     if array.squeeze().shape != shape:
         raise UnreadableError(

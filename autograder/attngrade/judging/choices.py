@@ -9,7 +9,7 @@ from attngrade.judging.verdict import Verdict
 
 
 def judge_choices(exercise: Choice, parts: dict[str, Any]) -> Verdict:
-    picked = {name: _option(value) for name, value in parts.items()}
+    picked = {name: _option(exercise, value) for name, value in parts.items()}
     findings = {
         name: _judge(exercise, key_for(exercise).parts[name], option) for name, option in picked.items()
     }
@@ -20,11 +20,12 @@ def judge_choices(exercise: Choice, parts: dict[str, Any]) -> Verdict:
     return add_up(exercise, findings, constant=constant)
 
 
-def _option(value: Any) -> str:
+def _option(exercise: Choice, value: Any) -> str:
     """Read "B", "(b)", "b." and ["b"] alike."""
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
-    return str(value).strip("(). \t\n").casefold()
+    typed = str(value).strip("(). \t\n").casefold()
+    return exercise.synonyms.get(typed, typed)
 
 
 def _judge(exercise: Choice, part: Part, option: str) -> Finding:

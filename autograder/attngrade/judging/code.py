@@ -1,39 +1,20 @@
 """Judges a function by comparing what it did with what the reference and the known mistakes do."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from attngrade import course
 from attngrade.declarations import Code
 from attngrade.judging import comparing, exceptions
-from attngrade.judging.keys import CORE, Case, CodeKey, Mistake, Random, key_for
-from attngrade.judging.references import varied_reference
+from attngrade.judging.keys import CORE, Case, CodeKey, Random, key_for
+from attngrade.judging.matching import Match, Matcher, Trial
 from attngrade.judging.verdict import Mark, Status, Verdict, not_started, share_of
 from attngrade.running.messages import Outcome, Reply, Request
 from attngrade.running.runner import run
 
 _INPUTS_UNCHANGED = "inputs unchanged"
-
-
-@dataclass(frozen=True, eq=False)
-class _Trial:
-    """One case, with what the answer did and what it should have done."""
-
-    case: Case
-    actual: Outcome
-    expected: Outcome
-    right_outputs: bool
-    wrong_gradients: list[str]
-
-    @property
-    def passed(self) -> bool:
-        return self.right_outputs and not self.wrong_gradients
-
-    @property
-    def size(self) -> int:
-        return sum(int(np.prod(getattr(value, "shape", ()))) for value in self.case.call.arguments.values())
 
 
 class CodeJudge:
@@ -50,15 +31,7 @@ class CodeJudge:
             list(course.answer_modules(course.chapter_of(exercise))),
         )
         self.expected = run(self.key.reference, self.request.calls)
-
-    @cached_property
-    def signatures(self) -> list[tuple[Mistake, list[Outcome]]]:
-        """What each variation of each known mistake does on these cases."""
-        return [
-            (mistake, run(varied_reference(self.exercise, variation), self.request.calls))
-            for mistake in self.key.mistakes
-            for variation in mistake.variations
-        ]
+        self.matcher = Matcher(exercise, self.cases, self.expected)
 
     def judge(self, reply: Reply) -> Verdict:
         if refusal := self._refusal(reply):
@@ -99,23 +72,24 @@ class CodeJudge:
             return self._failed(f"{message} Write this one yourself.", mistake="calls_library")
         for ban in self.exercise.off_limits:
             if reply.banned in ban.torch_names:
-                message = f"Your answer calls `{reply.banned}`. This exercise is to build it without {ban.description}."
-                return self._failed(message, mistake="calls_built_in")
+                return self._failed(
+                    f"Your answer calls `{reply.banned}`. This exercise is to build it without {ban.description}.",
+                    f"If yours does not, an import may have replaced `{name}`: run the cell with your function again.",
+                    mistake="calls_built_in",
+                )
         return None
 
-    def _trial(self, case: Case, actual: Outcome, expected: Outcome) -> _Trial:
+    def _trial(self, case: Case, actual: Outcome, expected: Outcome) -> Trial:
         right_outputs = comparing.outputs_agree(actual, expected, self.key.tolerance)
         wrong_gradients = comparing.wrong_gradients(actual, expected, self.key.tolerance)
-        return _Trial(case, actual, expected, right_outputs, wrong_gradients)
+        return Trial(case, actual, expected, right_outputs, wrong_gradients)
 
-    def _diagnose(self, trials: list[_Trial]) -> Verdict:
+    def _diagnose(self, trials: list[Trial]) -> Verdict:
         # A failing core case is the one to fix first, and a small one is the easiest to follow.
         ordered = sorted(trials, key=lambda trial: (trial.case.group != CORE, trial.size))
         if wrong := [trial for trial in ordered if not trial.right_outputs]:
-            if match := self._match(trials):
-                mistake, explained = match
-                shown = next(trial for trial in wrong if trial in explained)
-                return self._with_case(self._failed(mistake.diagnosis, mistake=mistake.id), shown)
+            if match := self.matcher.match(trials):
+                return self._with_case(self._named(match), next(t for t in wrong if t in match.explained))
             return self._with_case(self._unlisted(wrong[0]), wrong[0])
         if wrong := [trial for trial in ordered if trial.wrong_gradients]:
             return self._with_case(self._gradient_fault(wrong[0]), wrong[0])
@@ -126,51 +100,17 @@ class CodeJudge:
             mistake="changes_input",
         )
 
-    def _match(self, trials: list[_Trial]) -> tuple[Mistake, list[_Trial]] | None:
-        """Return the known mistake that best accounts for the failures, and the trials that it accounts for."""
-        candidates = [(*self._evidence(trials, outcomes), mistake) for mistake, outcomes in self.signatures]
-        _, explained, mistake = max(candidates, key=lambda candidate: candidate[0])
-        return (mistake, explained) if explained else None
+    def _named(self, match: Match) -> Verdict:
+        opening = ["There seem to be **two** mistakes."] * (len(match.mistakes) > 1)
+        return self._failed(
+            *opening, *(each.diagnosis for each in match.mistakes), mistake=match.mistakes[0].id
+        )
 
-    def _evidence(
-        self, trials: list[_Trial], signature: list[Outcome]
-    ) -> tuple[tuple[int, int], list[_Trial]]:
-        """Return how strongly a mistake's signature fits, and the failing trials that it reproduces."""
-        explained: list[_Trial] = []
-        unexplained: list[_Trial] = []
-        same_error: list[_Trial] = []
-        alike = 0
-        for trial, known in zip(trials, signature, strict=True):
-            raised = trial.actual.raised
-            alike += bool(raised) == bool(known.raised)
-            # One slip can raise in one style of code and not in another, so that rules nothing out.
-            if raised or known.raised:
-                if raised and known.raised and raised.message == known.raised.message:
-                    same_error.append(trial)
-            elif not comparing.outputs_agree(trial.actual, known, self.key.tolerance):
-                unexplained.append(trial)
-            elif not trial.right_outputs:
-                explained.append(trial)
-        # Beside a second bug, the evidence must be more than NaN or one coincidence.
-        thin = unexplained and sum(map(_is_telling, explained)) < 2
-        if thin or any(trial.right_outputs for trial in unexplained):
-            return (0, 0), []
-        if explained:
-            return (len(explained), alike), explained
-        # With no wrong numbers to go on, every exception must be the very same one.
-        if (
-            same_error
-            and alike == len(trials)
-            and len(same_error) == sum(bool(t.actual.raised) for t in trials)
-        ):
-            return (0, alike), same_error
-        return (0, 0), []
-
-    def _unlisted(self, trial: _Trial) -> Verdict:
+    def _unlisted(self, trial: Trial) -> Verdict:
         if raised := trial.actual.raised:
             mistake, diagnosis = exceptions.recognise(raised) or (
                 None,
-                f"Your code raises a `{raised.kind}`.",
+                f"Your code raises `{raised.kind}`.",
             )
             return self._failed(diagnosis, mistake=mistake)
         if trial.actual.random:
@@ -182,7 +122,7 @@ class CodeJudge:
             )
         return self._failed(comparing.describe_difference(trial.actual, trial.expected, self.key.tolerance))
 
-    def _gradient_fault(self, trial: _Trial) -> Verdict:
+    def _gradient_fault(self, trial: Trial) -> Verdict:
         if raised := trial.actual.raised_in_backward:
             mistake, diagnosis = exceptions.recognise(raised) or (None, "")
             return self._failed(
@@ -200,7 +140,7 @@ class CodeJudge:
             mistake="cuts_gradient",
         )
 
-    def _with_case(self, verdict: Verdict, trial: _Trial) -> Verdict:
+    def _with_case(self, verdict: Verdict, trial: Trial) -> Verdict:
         actual = trial.actual
         case = f"It fails on {trial.case.label}: {comparing.describe_arguments(trial.case.call.arguments)}."
         raised = actual.raised or actual.raised_in_backward
@@ -210,10 +150,6 @@ class CodeJudge:
         no_picture = actual.raised or trial.right_outputs
         picture = None if no_picture else comparing.picture_of(actual, trial.expected, self.key.tolerance)
         return replace(verdict, messages=(*verdict.messages, case), quotes=tuple(quotes), picture=picture)
-
-
-def _is_telling(trial: _Trial) -> bool:
-    return all(np.isfinite(output).all() and len(np.unique(output)) > 1 for output in trial.actual.outputs)
 
 
 @lru_cache(maxsize=256)

@@ -68,7 +68,9 @@ class Examiner:
             return Verdict(exercise, Status.FAILED, messages=(f"Your answer {reply.lost}.",))
         if not reply.defined:
             if reply.setup_error:
-                return Verdict(exercise, Status.FAILED, messages=(f"`{exercise.id}` could not be defined.",))
+                unquoted = isinstance(exercise, Formula | Choice) and reply.setup_error.kind == "NameError"
+                message = f"`{exercise.id}` could not be defined." + " Is your answer in quotes?" * unquoted
+                return Verdict(exercise, Status.FAILED, messages=(message,))
             return not_started(exercise)
         if isinstance(exercise, Code):
             return judge_for(exercise, self._seed).judge(reply)

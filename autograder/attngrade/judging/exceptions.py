@@ -20,7 +20,7 @@ KNOWN_EXCEPTIONS = (
     ),
     (
         "max_returns_pair",
-        r"torch\.return_types\.max",
+        r"torch\.return_types\.max|'bool' object has no attribute '(?:float|to|type)",
         "`max` along an axis returns two things, the values and their indices. Take `.values`, or use "
         "`amax`.",
     ),
@@ -39,6 +39,23 @@ KNOWN_EXCEPTIONS = (
         r"NoneType",
         "Something here is `None`. If it is an optional argument, handle the call that leaves it out. If "
         "it is a helper's result, that helper lacks its `return`.",
+    ),
+    (
+        "mixes_numpy_and_torch",
+        r"'numpy.ndarray' and 'Tensor'|'Tensor' and 'numpy.ndarray'|Tensor, not numpy|'numpy.ndarray' object has no",
+        "NumPy arrays and PyTorch tensors are being mixed. Keep to the kind that your function is given.",
+    ),
+    (
+        "indexes_with_mask",
+        r"The shape of the mask .* does not match",
+        "Indexing with a mask does not broadcast, so the two shapes must be equal. `masked_fill` and "
+        "`torch.where` do broadcast.",
+    ),
+    (
+        "undefined_name",
+        r"^name '.*' is not defined",
+        "A name is not defined. Check its spelling, and run the cell that defines it. A function from another "
+        "notebook is not available here, and PyTorch's own start with `torch.`",
     ),
     (
         "leaves_torch",

@@ -15,7 +15,7 @@ from attngrade.judging.questions import UnreadableError
 MAX_LENGTH = 200
 MAX_POWER = 16
 _MAX_NESTING = 20
-_SPELLINGS = {"**": "^", "×": "*", "·": "*", "⋅": "*", "÷": "/", "−": "-", "–": "-", "√": "sqrt"}
+_SPELLINGS = {"**": "^", "//": "/", "×": "*", "·": "*", "⋅": "*", "÷": "/", "−": "-", "–": "-", "√": "sqrt"}
 _SPELLINGS |= {"[": "(", "{": "(", "]": ")", "}": ")"}
 _SUPERSCRIPTS = {"²": 2, "³": 3, "⁴": 4}
 
@@ -49,9 +49,11 @@ class _Parser:
         self._power = sympy.Integer(1)
 
     def _scan(self) -> list[_Token]:
-        # "d_k" and "Dk" can only mean D_k.
+        # "d_k", "Dk" and "D_{k}" can only mean D_k.
         spellings = {
-            form: name for name in self._symbols for form in (name.lower(), name.lower().replace("_", ""))
+            re.sub(r"_(\w+)", subscript, name.lower()): name
+            for name in self._symbols
+            for subscript in (r"_\1", r"\1", r"_{\1}")
         }
         words = sorted([*spellings, *_SPELLINGS, *_SUPERSCRIPTS, "sqrt", *"+-*/^(),"], key=len, reverse=True)
         pattern = rf"(?P<number>\d+\.?\d*|\.\d+)|(?P<word>{'|'.join(map(re.escape, words))})|\S"

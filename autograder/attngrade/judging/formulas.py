@@ -18,20 +18,20 @@ _Point = dict[sympy.Symbol, sympy.Float]
 
 
 def judge_formulas(exercise: Formula, parts: dict[str, Any]) -> Verdict:
-    findings = {
-        name: _judge(exercise.symbols, key_for(exercise).parts[name], value) for name, value in parts.items()
-    }
+    findings = {name: _judge(exercise, key_for(exercise).parts[name], value) for name, value in parts.items()}
     constant = len(parts) == len(exercise.parts) > 1 and len(set(map(str, parts.values()))) == 1
     return add_up(exercise, findings, constant=constant)
 
 
-def _judge(symbols: Sequence[str], part: Part, value: Any) -> Finding:
+def _judge(exercise: Formula, part: Part, value: Any) -> Finding:
+    symbols = exercise.symbols
+    meanings = {symbol(name): parse(meaning, symbols)[0] for name, meaning in exercise.shorthands.items()}
     right = parse(part.answer, symbols)
     text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     if len(right) > 1 and "," not in text:
         text = re.sub(r"×|\bx\b", ",", text)  # "N × D" is a shape where a shape is asked for
     try:
-        given = parse(text, symbols)
+        given = [item.xreplace(meanings) for item in parse(text, [*symbols, *exercise.shorthands])]
     except UnreadableError as error:
         return Finding.of_unreadable(error)
     points = _points(symbols)

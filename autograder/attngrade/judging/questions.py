@@ -81,9 +81,7 @@ def add_up(exercise: Question, findings: dict[str, Finding], *, constant: bool =
         return Verdict(exercise, Status.FAILED, messages=(message,))
     blank = [name for name in exercise.parts if name not in findings]
     summary = (
-        f"Still blank or missing: {_listed(blank)}."
-        if blank
-        else f"{right} of the {len(marks)} parts are right."
+        f"Still blank or missing: {_listed(blank)}." if blank else f"Parts right: {right} of {len(marks)}."
     )
     return Verdict(
         exercise,

@@ -7,7 +7,7 @@ from torch import Tensor
 from attngrade.judging.keys import Mistake
 
 SCALE = " / math.sqrt(k.shape[-1])"
-_FILL = "scores = scores.masked_fill(~mask, -math.inf)"
+FILL = "scores = scores.masked_fill(~mask, -math.inf)"
 
 SCALING = (
     Mistake(
@@ -24,9 +24,14 @@ SCALING = (
     ),
     Mistake(
         "divides_by_width",
-        "Your scores are divided by the key width itself, which flattens the weights. The **square root** "
-        "is missing.",
+        "Your scores end up divided by the key width itself, which flattens the weights. Either the "
+        "**square root** is missing, or you scale twice: once here and once in a function that you call.",
         {SCALE: " / k.shape[-1]"},
+    ),
+    Mistake(
+        "power_before_division",
+        "Your scores are divided by **half** the key width. Python reads `d**1/2` as `(d**1) / 2`.",
+        {SCALE: " / (k.shape[-1] / 2)"},
     ),
     Mistake(
         "scales_after_softmax",
@@ -65,7 +70,7 @@ NO_SOFTMAX = (
 )
 OVERFLOWS = (
     "Large scores give you **NaN**: in float32, `exp` overflows above about 88 and gives 0 below about −104. "
-    "Subtract each row's largest score first. It cancels in the ratio."
+    "Shifting a whole row of scores leaves its weights the same. Which shift would make `exp` safe?"
 )
 
 
@@ -123,21 +128,21 @@ MASKING = (
         "mask_ignored",
         "The mask has **no effect** on your result. Is it used, or passed on? `masked_fill` returns a new "
         "tensor and leaves the old one as it was, so its result has to be kept.",
-        {_FILL: "scores.masked_fill(~mask, -math.inf)"},
+        {FILL: "scores.masked_fill(~mask, -math.inf)"},
     ),
     Mistake(
         "mask_fills_zero",
         "Blocked keys still get weight, because their **score is about 0** and exp(0) is 1. It has to be "
         "hugely negative. (`-1e-9` is almost zero; `-1e9` is not.)",
         {"-math.inf": "-1e-9"},
-        {_FILL: "scores = scores * mask"},
+        {FILL: "scores = scores * mask"},
     ),
     Mistake(
         "mask_after_softmax",
         "You mask **after softmax**, so the blocked keys have already taken their share and the rest no "
         "longer sum to 1. Mask the scores.",
-        {_FILL: "return (scores.softmax(-1) * mask) @ v"},
-        {_FILL: "return scores.softmax(-1).masked_fill(~mask, -1e9) @ v"},
+        {FILL: "return (scores.softmax(-1) * mask) @ v"},
+        {FILL: "return scores.softmax(-1).masked_fill(~mask, -1e9) @ v"},
     ),
     Mistake(
         "mask_fills_positive",
@@ -149,7 +154,7 @@ MASKING = (
         "mask_times_infinity",
         "Your result is NaN even in rows with nothing blocked. Multiplying a mask by infinity does that, "
         "because **0 × ∞ is NaN**. Choose between the score and −∞ instead of multiplying.",
-        {_FILL: "scores = scores + (~mask) * -math.inf"},
+        {FILL: "scores = scores + (~mask) * -math.inf"},
     ),
     Mistake(
         "mask_inverted",
@@ -168,7 +173,7 @@ MASKING = (
         "mask_added",
         "You **add** the boolean mask to the scores, which only raises the allowed ones by 1. A blocked "
         "key's score has to become hugely negative.",
-        {_FILL: "scores = scores + mask"},
+        {FILL: "scores = scores + mask"},
     ),
 )
 

@@ -116,11 +116,29 @@ _SOFTMAX = CodeKey(
             {_SHIFT: "x.clamp(-80, 80)"},
         ),
         Mistake(
+            "divides_by_max",
+            "You **divide** the scores by their maximum. That changes their differences, and so the "
+            "weights. Only adding or subtracting leaves them alone.",
+            {_SHIFT: "x / x.amax(dim, keepdim=True)"},
+        ),
+        Mistake(
+            "shifts_after_exp",
+            "You subtract the maximum **after** exponentiating. By then it no longer cancels, and `exp` "
+            "has already overflowed.",
+            {"shifted.exp()": "x.exp() - x.amax(dim, keepdim=True)"},
+        ),
+        Mistake(
             "sign_flipped",
             "Your **smallest** score gets the most weight. Check which way round the subtraction goes.",
             {_SHIFT: "x.amax(dim, keepdim=True) - x"},
         ),
         Mistake("ignores_dim", _IGNORES_DIM, {"shifted = ": "dim = -1\n    shifted = "}),
+        Mistake(
+            "axes_disagree",
+            "Your maximum and your sum run along **different axes**. Both should follow `dim`.",
+            {"x.amax(dim,": "x.amax(-1,"},
+            {"powers.sum(dim,": "powers.sum(-1,"},
+        ),
         Mistake(
             "normalises_first_axis",
             "Each **column** of your result sums to 1, whatever `dim` is. The sum should run along `dim`.",
@@ -249,6 +267,13 @@ _ATTENTION_NUMPY = CodeKey(
         Mistake("no_softmax", common.NO_SOFTMAX, {"row_softmax(": "("}),
         Mistake(
             "softmax_over_queries", common.SOFTMAX_OVER_QUERIES, {"q @ k.T": "k @ q.T", " @ v": ".T @ v"}
+        ),
+        Mistake(
+            "fixed_scale",
+            "You always divide by √3, or by 2. That suits **one example**; read the key width from the "
+            "shape of `k`.",
+            {common.SCALE: " / math.sqrt(3)"},
+            {common.SCALE: " / 2"},
         ),
         Mistake(
             "softmax_after_blending",

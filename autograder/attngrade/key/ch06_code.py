@@ -26,6 +26,15 @@ def _optional(mask: Tensor | None) -> dict[str, Any]:
     return {} if mask is None else {"mask": mask}
 
 
+def _loud_blocked_key(random: Random) -> Case:
+    q, k = common.offset_scores(random.normal(3, 4), random.normal(5, 4), -250).values()
+    k[-1, 0] *= -1
+    mask = (torch.arange(5) < 4).repeat(3, 1)
+    return Case(
+        "large scores", "a blocked key with by far the best score", q=q, k=k, v=random.normal(5, 2), mask=mask
+    )
+
+
 def _attention_cases(random: Random) -> list[Case]:
     def case(group: str, label: str, *sizes: int, mask: Tensor | None = None, offset: int = 0) -> Case:
         *batch, queries, keys, d_k, d_v = sizes
@@ -51,7 +60,16 @@ def _attention_cases(random: Random) -> list[Case]:
         case("masks", "one mask for a whole batch", 2, 5, 5, 3, 4, mask=causal_mask(5)),
         case("masks", "a mask for each sequence", 2, 3, 5, 6, 4, mask=random.mask(2, 3, 5)),
         case("masks", "a mask that broadcasts", 2, 3, 4, 5, 7, 6, mask=random.mask(2, 1, 1, 5)),
+        Case(
+            "masks",
+            "scores that are exactly 0",
+            q=torch.eye(4),
+            k=torch.eye(4),
+            v=random.normal(4, 3),
+            mask=causal_mask(4),
+        ),
         case("large scores", "scores near 500", 3, 5, 4, 2, offset=500),
+        _loud_blocked_key(random),
         case(
             "large scores", "scores near −500, with a mask", 3, 5, 4, 2, mask=random.mask(3, 5), offset=-500
         ),
@@ -81,6 +99,23 @@ _ATTENTION = CodeKey(
             "or in the scale. Count from the end, where batch axes cannot shift it.",
             {_SOFTMAX: "scores.softmax(dim=1)"},
             {common.SCALE: " / math.sqrt(k.shape[1])"},
+        ),
+        Mistake(
+            "mask_then_renormalise",
+            "You mask **after** exponentiating, and then rescale. When a blocked key has by far the best "
+            "score, the others have already been rounded to 0. Mask the scores.",
+            {
+                common.FILL: "kept = scores.softmax(-1) * mask\n        return kept / kept.sum(-1, keepdim=True) @ v"
+            },
+            {
+                common.FILL: "kept = scores.softmax(-1) * mask\n        return kept / (kept.sum(-1, True) + 1e-9) @ v"
+            },
+        ),
+        Mistake(
+            "blocks_zero_scores",
+            "You block every key whose **score is 0**, but an allowed key can score 0 too. Let the mask "
+            "itself decide.",
+            {"~mask": "scores * mask == 0"},
         ),
         Mistake(
             "mask_fill_too_small",
@@ -340,9 +375,19 @@ _IN_ANY_MULTI_HEAD_LAYER = (
         "shapes clash. Broadcasting aligns shapes at the right: the mask needs an axis of size 1 for the "
         "heads.",
         {_HEAD_AXIS: "mask"},
+    ),
+    Mistake(
+        "masks_tiled",
+        "Some heads get **another sequence's mask**. Your copies of the masks run 0, 1, 0, 1, but the "
+        "heads of one sequence lie together, so they should run 0, 0, 1, 1.",
         {
-            _HEAD_AXIS: "(mask if mask.dim() == 2 else mask.repeat(num_heads, 1, 1).unflatten(0, (-1, num_heads)))"
+            _HEAD_AXIS: "(mask if mask.dim() == 2 else mask.repeat(num_heads, 1, 1).unflatten(0, (len(x), -1)))"
         },
+    ),
+    Mistake(
+        "softmax_over_heads",
+        "Your softmax runs across the **heads**. Count its axis from the end: the keys are last.",
+        {_SOFTMAX: "scores.softmax(dim=1)"},
     ),
     Mistake(
         "mask_axis_misplaced",
@@ -528,6 +573,18 @@ def _grouped_cases(random: Random) -> list[Case]:
         case("masks", "a causal mask", 2, 4, 2, 5, 5, 3, 6, mask=causal_mask(5)),
         case("masks", "a mask for each sequence", 2, 4, 2, 3, 5, 6, 7, mask=random.mask(2, 1, 3, 5)),
         case("masks", "a mask for each head", 1, 4, 2, 3, 5, 6, 7, mask=random.mask(1, 4, 3, 5)),
+        case(
+            "masks",
+            "a mask for each head, with no batch axis",
+            2,
+            4,
+            2,
+            3,
+            5,
+            6,
+            7,
+            mask=random.mask(4, 3, 5),
+        ),
         case("large scores", "scores near 500", 1, 4, 2, 3, 5, 6, 7),
         case("gradients", "inputs that require gradients", 1, 4, 2, 3, 5, 6, 7),
     ]

@@ -151,7 +151,14 @@ _HAND_CACHE = QuestionKey(
         "mib_in_all": Step(
             lambda n: n.kib_per_token * n.N / 1024,
             "Every token takes the same room, and a MiB is 1,024 KiB.",
-            (Slip("wrong_unit", "That is in KiB. A MiB is 1,024 of them.", lambda n: n.kib_per_token * n.N),),
+            (
+                Slip(
+                    "wrong_unit", "That is in KiB. A MiB is 1,024 of them.", lambda n: n.kib_per_token * n.N
+                ),
+                Slip(
+                    "decimal_unit", "A MiB is 1,024 KiB, not 1,000.", lambda n: n.kib_per_token * n.N / 1000
+                ),
+            ),
             tolerance=0.011,
         ),
         "mib_grouped": Step(

@@ -16,6 +16,8 @@ class Plan:
 
     statements: list[Source]
     cell: int
+    # How many different finished definitions the notebook has.
+    versions: int
 
 
 class NotebookCode:
@@ -68,7 +70,9 @@ class NotebookCode:
             for needed in statement.reads_later.difference(provided):
                 pending += (needed in functions and answer(needed)) or self._read_later(needed, index)
         sources = [self._statements[index].source for index in sorted(chosen)]
-        return Plan(sources, self._statements[max(roots)].source.cell)
+        own = (self._statements[index] for index in self._touching[name])
+        versions = {each.source.text for each in own if each.role is Role.DEFINITION}
+        return Plan(sources, self._statements[max(roots)].source.cell, len(versions))
 
     def _last(self, name: str, role: Role) -> list[int]:
         return [index for index in self._touching.get(name, []) if self._statements[index].role is role][-1:]

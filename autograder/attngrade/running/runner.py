@@ -3,6 +3,7 @@
 import contextlib
 import io
 import numbers
+import threading
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -18,6 +19,8 @@ from attngrade.running.tracebacks import MAX_TEXT, describe_exception
 
 MAX_OUTPUT_ENTRIES = 100_000
 _MAX_OUTPUTS = 8
+# A run redirects the whole process's output, and a class is judged by several threads.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def run(
@@ -34,6 +37,7 @@ def run(
     outcomes = []
     # A check neither depends on the notebook's autograd mode nor moves its random stream.
     with (
+        _ONE_AT_A_TIME,
         warnings.catch_warnings(action="ignore"),
         torch.random.fork_rng(devices=[]),
         torch.inference_mode(False),

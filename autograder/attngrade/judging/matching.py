@@ -1,0 +1,149 @@
+"""Recognises known mistakes by their signatures: what they do on the same cases as the answer."""
+
+import contextlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from attngrade.declarations import Code
+from attngrade.judging.comparing import outputs_agree
+from attngrade.judging.keys import CORE, Case, Mistake, key_for
+from attngrade.judging.references import varied_reference
+from attngrade.running.messages import Outcome
+from attngrade.running.runner import run
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One case, with what the answer did and what it should have done."""
+
+    case: Case
+    actual: Outcome
+    expected: Outcome
+    right_outputs: bool
+    wrong_gradients: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return self.right_outputs and not self.wrong_gradients
+
+    @property
+    def size(self) -> int:
+        return sum(int(np.prod(getattr(value, "shape", ()))) for value in self.case.call.arguments.values())
+
+
+@dataclass(frozen=True)
+class Match:
+    mistakes: tuple[Mistake, ...]
+    # The failing trials that these mistakes reproduce.
+    explained: list[Trial]
+
+
+class Matcher:
+    """Signatures are computed when an answer first fails, and kept."""
+
+    def __init__(self, exercise: Code, cases: Sequence[Case], expected: Sequence[Outcome]) -> None:
+        self._exercise = exercise
+        self._key = key_for(exercise)
+        self._cases = cases
+        self._expected = expected
+        self._core = [index for index, case in enumerate(cases) if case.group == CORE]
+
+    def match(self, trials: list[Trial]) -> Match | None:
+        candidates = [(*self._evidence(trials, outcomes), mistake) for mistake, outcomes in self.signatures]
+        _, explained, mistake = max(candidates, key=lambda candidate: candidate[0])
+        return Match((mistake,), explained) if explained else self._match_pair(trials)
+
+    @cached_property
+    def signatures(self) -> list[tuple[Mistake, list[Outcome]]]:
+        """What each variation of each known mistake does on every case."""
+        return [
+            (mistake, self._run(variation, self._cases))
+            for mistake in self._key.mistakes
+            for variation in mistake.variations
+        ]
+
+    @cached_property
+    def _pair_signatures(self) -> list[tuple[tuple[Mistake, Mistake], list[Outcome]]]:
+        """What two mistakes do together on the core cases, where each would hide the other."""
+        firsts = dict(reversed(self.signatures))
+        showing = [
+            mistake
+            for mistake in self._key.mistakes
+            if any(
+                firsts[mistake][index].outputs
+                and not self._agree(firsts[mistake][index], self._expected[index])
+                for index in self._core
+            )
+        ]
+        core_cases = [self._cases[index] for index in self._core]
+        found = []
+        for one, other in itertools.combinations(showing, 2):
+            # Two edits of the same fragment cannot both be made.
+            if not one.variations[0].keys() & other.variations[0].keys():
+                with contextlib.suppress(ValueError, SyntaxError):
+                    found.append(
+                        ((one, other), self._run({**one.variations[0], **other.variations[0]}, core_cases))
+                    )
+        return found
+
+    def _run(self, variation: Mapping[str, str], cases: Sequence[Case]) -> list[Outcome]:
+        return run(varied_reference(self._exercise, variation), [case.call for case in cases])
+
+    def _agree(self, actual: Outcome, known: Outcome) -> bool:
+        return outputs_agree(actual, known, self._key.tolerance)
+
+    def _evidence(self, trials: list[Trial], signature: list[Outcome]) -> tuple[tuple[int, int], list[Trial]]:
+        """Return how strongly a signature fits, and the failing trials that it reproduces."""
+        explained: list[Trial] = []
+        unexplained: list[Trial] = []
+        same_error: list[Trial] = []
+        alike = 0
+        for trial, known in zip(trials, signature, strict=True):
+            raised = trial.actual.raised
+            alike += bool(raised) == bool(known.raised)
+            # One slip can raise in one style of code and not in another, so that rules nothing out.
+            if raised or known.raised:
+                if raised and known.raised and raised.message == known.raised.message:
+                    same_error.append(trial)
+            elif not self._agree(trial.actual, known):
+                unexplained.append(trial)
+            elif not trial.right_outputs:
+                explained.append(trial)
+        if any(trial.right_outputs or trial.case.group == CORE for trial in unexplained):
+            return (0, 0), []
+        # A second bug may spoil the harder cases. Then the evidence must be more than NaN or one coincidence.
+        if unexplained and sum(map(_is_telling, explained)) < 2:
+            return (0, 0), []
+        if explained:
+            return (len(explained), alike), explained
+        # With no wrong numbers to go on, every exception must be the very same one.
+        if (
+            same_error
+            and alike == len(trials)
+            and len(same_error) == sum(bool(t.actual.raised) for t in trials)
+        ):
+            return (0, alike), same_error
+        return (0, 0), []
+
+    def _match_pair(self, trials: list[Trial]) -> Match | None:
+        core = [trials[index] for index in self._core]
+        explained = [trial for trial in core if not trial.right_outputs and _is_telling(trial)]
+        if len(explained) < 2:
+            return None
+        for pair, outcomes in self._pair_signatures:
+            if all(self._agree(trial.actual, known) for trial, known in zip(core, outcomes, strict=True)):
+                return Match(pair, explained)
+        return None
+
+
+def _is_telling(trial: Trial) -> bool:
+    """Say whether the results are varied enough that only the same mistake could give them too."""
+    outputs = [output.astype(float) for output in trial.actual.outputs if output.dtype.kind != "c"]
+    return bool(outputs) and all(
+        output.size and np.isfinite(output).all() and np.ptp(output) > 0.1 * np.abs(output).max()
+        for output in outputs
+    )
