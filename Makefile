@@ -2,7 +2,7 @@ PYTHON ?= python3
 WORK ?= my-work
 BIN := .venv/bin
 
-.PHONY: lab test demo build lint benchmark
+.PHONY: lab test experiments demo build lint benchmark
 
 lab: .venv/student.ready
 	$(BIN)/workbook start "$(WORK)" -- $(LAB_OPTIONS)
@@ -11,7 +11,10 @@ demo: .venv/student.ready
 	$(BIN)/workbook demo
 
 test: .venv/dev.ready
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not experiment'
+
+experiments: .venv/dev.ready
+	$(BIN)/pytest -m experiment
 
 build: .venv/dev.ready
 	$(BIN)/workbook build

@@ -56,8 +56,8 @@ def heatmaps(
     """Draw tables side by side with their numbers in them. Each is shaded from 0 to 1, or its largest entry."""
     arrays = {title: _array(table) for title, table in tables.items()}
     margin = 0.8 + 0.08 * max(len(str(row)) for row in rows)
-    figure, panels = _panels(len(arrays), 0.36 * len(columns) + margin, 0.34 * len(rows) + 1.3)
-    for axes, (title, array) in zip(panels, arrays.items(), strict=True):
+    figure, all_axes = panels(len(arrays), 0.36 * len(columns) + margin, 0.34 * len(rows) + 1.3)
+    for axes, (title, array) in zip(all_axes, arrays.items(), strict=True):
         top, digits = max(array.max(), 1), 0 if (array == array.round()).all() else 2
         axes.imshow(array, cmap="Blues", vmin=0, vmax=top, aspect="auto")
         for (row, column), value in np.ndenumerate(array):
@@ -66,7 +66,7 @@ def heatmaps(
             axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
         _name_ticks(axes, columns)
         axes.set_yticks(range(len(rows)), map(str, rows))
-        _label(axes, title, column_axis, row_axis)
+        label_axes(axes, title, column_axis, row_axis)
     return Plot(figure, alt)
 
 
@@ -81,7 +81,7 @@ def bars(
     top: float | None = 1.0,
 ) -> Plot:
     """Draw a group of bars per label. A series with a row per seed gets a dot for each, on a bar at their mean."""
-    figure, (axes,) = _panels(1, 6.4, 3.0)
+    figure, (axes,) = panels(1, 6.4, 3.0)
     width = 0.8 / len(series)
     for index, (name, values) in enumerate(series.items()):
         runs = np.atleast_2d(_array(values))
@@ -94,8 +94,8 @@ def bars(
                 axes.plot(place + np.linspace(-0.2, 0.2, len(column)) * width, column, "k.", markersize=4)
     axes.set_xticks(range(len(labels)), map(str, labels))
     axes.set_ylim(0, top and 1.12 * top)
-    _label(axes, title, x_axis, y_axis)
-    _legend(figure, series)
+    label_axes(axes, title, x_axis, y_axis)
+    add_legend(figure, series)
     return Plot(figure, alt)
 
 
@@ -103,7 +103,7 @@ def lines(
     series: Mapping[str, Any], *, x: Sequence[float], x_axis: str, y_axis: str, alt: str, log: str = ""
 ) -> Plot:
     """Draw a line per series. `log` names the logarithmic axes: "x", "y" or "xy"."""
-    figure, (axes,) = _panels(1, 6.4, 3.0)
+    figure, (axes,) = panels(1, 6.4, 3.0)
     for index, (name, values) in enumerate(series.items()):
         style = _LINE_STYLES[index % len(_LINE_STYLES)]
         axes.plot(x, _array(values), style, color=COLOURS[index], label=name, marker="." * (index == 0))
@@ -114,8 +114,8 @@ def lines(
     if "y" in log:
         axes.set_yscale("log")
     axes.grid(alpha=0.25)
-    _label(axes, "", x_axis, y_axis)
-    _legend(figure, series)
+    label_axes(axes, "", x_axis, y_axis)
+    add_legend(figure, series)
     return Plot(figure, alt)
 
 
@@ -137,7 +137,7 @@ def _array(values: Any) -> np.ndarray:
     return np.asarray(values.numpy(force=True) if isinstance(values, torch.Tensor) else values, dtype=float)
 
 
-def _panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+def panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(count * width, height), layout="constrained")
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
@@ -150,7 +150,7 @@ def _name_ticks(axes: Axes, labels: Sequence[object]) -> None:
         axes.set_xticks(range(len(names)), names)
 
 
-def _label(axes: Axes, title: str, x_axis: str, y_axis: str) -> None:
+def label_axes(axes: Axes, title: str, x_axis: str, y_axis: str) -> None:
     axes.set_title(title, fontsize=10)
     axes.set_xlabel(x_axis, fontsize=9)
     axes.set_ylabel(y_axis, fontsize=9)
@@ -158,6 +158,6 @@ def _label(axes: Axes, title: str, x_axis: str, y_axis: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _legend(figure: Figure, series: Mapping[str, Any]) -> None:
+def add_legend(figure: Figure, series: Mapping[str, Any]) -> None:
     if len(series) > 1:
         figure.legend(loc="outside upper center", ncols=len(series), frameon=False, fontsize=9)
