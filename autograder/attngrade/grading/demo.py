@@ -6,10 +6,8 @@ from pathlib import Path
 import nbformat
 
 from attngrade import paths
-from attngrade.declarations import STUDENT_ID, Chapter, Code, Exercise, Question
-from attngrade.judging.keys import key_for
-from attngrade.judging.references import varied_sources
-from attngrade.notebooks.model_answers import model_answer
+from attngrade.declarations import STUDENT_ID, Chapter
+from attngrade.notebooks.model_answers import model_answer, wrong_answers
 
 STUDENTS = 24
 
@@ -28,22 +26,12 @@ def generate_class(folder: Path, chapter: Chapter, students: int = STUDENTS) -> 
             if luck > 0.6:
                 cells[exercise.id].source = model_answer(exercise, student)
             elif luck > 0.15:
-                cells[exercise.id].source = _wrong_answer(exercise, student, chance)
+                # The key lists the commonest mistakes first.
+                wrong = wrong_answers(exercise, student)
+                cells[exercise.id].source = wrong[min(chance.randrange(len(wrong)) for _ in range(3))]
         notebook.cells.insert(
             0, nbformat.v4.new_markdown_cell("**Generated** for the demo. No student wrote this.")
         )
         nbformat.write(notebook, folder / f"{student}.ipynb")
     whole = (folder / "generated-01.ipynb").read_bytes()
     (folder / "generated-cut-short.ipynb").write_bytes(whole[: len(whole) // 2])
-
-
-def _wrong_answer(exercise: Exercise, student: str, chance: random.Random) -> str:
-    key = key_for(exercise)
-    if isinstance(exercise, Code):
-        # Only edits of this exercise's own function, with the key's first, commonest, mistakes favoured.
-        edited = [varied_sources(exercise, mistake.variations[0])[exercise.id] for mistake in key.mistakes]
-        wrong = [source for source in edited if source != model_answer(exercise, student)]
-        return wrong[min(chance.randrange(len(wrong)) for _ in range(3))]
-    assert isinstance(exercise, Question)
-    part = chance.choice(list(key.parts))
-    return model_answer(exercise, student, slips={part: chance.choice(key.parts[part].slips)})

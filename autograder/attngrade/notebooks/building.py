@@ -1,6 +1,9 @@
 """Keeps `assignments/` and `solutions/` up to date with the lessons and the library."""
 
+import itertools
+import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import nbformat
@@ -51,7 +54,6 @@ def execute(notebook: NotebookNode) -> None:
             extra_arguments=["--log-level=ERROR"],
             timeout=_CELL_SECONDS,
             record_timing=False,
-            coalesce_streams=True,
             store_widget_state=False,
         )
         try:
@@ -60,6 +62,19 @@ def execute(notebook: NotebookNode) -> None:
             raise WorkbookError(f"A cell raised {error.ename}: {error.evalue}") from error
     notebook.metadata = metadata
     for cell in notebook.cells:
-        for output in cell.get("outputs", []):
-            # A slider's still picture is in the same output.
-            output.get("data", {}).pop(_WIDGET, None)
+        if cell.cell_type == "code":
+            cell.outputs = list(_as_last_seen(cell.outputs))
+
+
+def _as_last_seen(outputs: list[NotebookNode]) -> Iterator[NotebookNode]:
+    """nbclient can join printed text too, but moves it ahead of the figures in between."""
+    for stream, neighbours in itertools.groupby(outputs, key=lambda output: output.get("name")):
+        if stream:
+            # A progress bar redraws its line after each carriage return.
+            text = re.sub(r".*\r(?!\n)", "", "".join(output.text for output in neighbours))
+            yield nbformat.v4.new_output("stream", name=stream, text=text)
+        else:
+            for output in neighbours:
+                # A slider's still picture is in the same output.
+                output.get("data", {}).pop(_WIDGET, None)
+                yield output

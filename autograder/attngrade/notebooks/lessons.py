@@ -69,6 +69,8 @@ def _convert(cell: NotebookNode, chapter: Chapter) -> NotebookNode:
     if cell.cell_type == "markdown":
         new = nbformat.v4.new_markdown_cell(_HEADING.sub(lambda match: _heading(chapter, match[1]), source))
         if "written" in tags:
+            # nbgrader still finds the markers, and a reader does not see them as headings.
+            new.source = re.sub(r"### (\w+ SOLUTION)", r"<!-- \1 -->", new.source)
             new.metadata.nbgrader = _grading("written_answer", solution=True, points=cell.metadata["points"])
     elif "answer" in tags:
         new = _answer_cell(source)

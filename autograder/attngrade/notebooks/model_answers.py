@@ -8,7 +8,7 @@ import numpy as np
 from attngrade.declarations import ByHand, Code, Exercise, Question
 from attngrade.judging.by_hand import evaluate
 from attngrade.judging.keys import Slip, key_for
-from attngrade.judging.references import reference_source
+from attngrade.judging.references import reference_source, varied_sources
 
 
 def model_answer(exercise: Exercise, student_id: str, slips: Mapping[str, Slip] | None = None) -> str:
@@ -26,6 +26,19 @@ def model_answer(exercise: Exercise, student_id: str, slips: Mapping[str, Slip] 
     for name, step in parts.items():
         known[name] = evaluate(slips[name].answer if name in slips else step.solve, known)
     return _assignment(exercise, {name: _literal(known[name]) for name in parts})
+
+
+def wrong_answers(exercise: Exercise, student_id: str) -> list[str]:
+    """Return a cell's source for each known mistake that lies in the exercise's own cell."""
+    key = key_for(exercise)
+    if isinstance(exercise, Code):
+        edited = (varied_sources(exercise, mistake.variations[0])[exercise.id] for mistake in key.mistakes)
+        return [source for source in edited if source != reference_source(exercise)]
+    return [
+        model_answer(exercise, student_id, {name: slip})
+        for name, part in key.parts.items()
+        for slip in part.slips
+    ]
 
 
 def blank_answer(exercise: Question) -> str:
