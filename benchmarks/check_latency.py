@@ -25,7 +25,7 @@ def main() -> None:
 
             def run(source: str) -> float:
                 start = time.perf_counter()
-                reply = kernel.execute_interactive(source, output_hook=lambda _: None)
+                reply = kernel.execute_interactive(source, output_hook=lambda _: None)  # type: ignore[attr-defined]
                 assert reply["content"]["status"] == "ok", reply["content"]
                 return time.perf_counter() - start
 

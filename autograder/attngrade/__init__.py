@@ -1,11 +1,11 @@
-"""The workbook's autograder. In a notebook: `from attngrade import check, hint, progress`."""
+"""The workbook's autograder. In a notebook: `from attngrade import check, check_steps, hint, progress`."""
 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from attngrade.live import check, hint, my_numbers, progress, ready
+    from attngrade.live import check, check_steps, hint, my_numbers, progress, ready
 
-__all__ = ["check", "hint", "my_numbers", "progress", "ready"]
+__all__ = ["check", "check_steps", "hint", "my_numbers", "progress", "ready"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from attngrade.proofs.claims import Claim
 from attngrade.variants import Problem
 
 STUDENT_ID = "student_id"
@@ -87,6 +88,14 @@ class Choice(Question):
     options: tuple[str, ...]
     # Other names for an option, in lower case.
     synonyms: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Proof(Question):
+    """The student writes a chain of equalities, each with its reason."""
+
+    claim: Claim
+    parts: Mapping[str, str] = field(default_factory=lambda: {"proof": ""})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -15,7 +15,10 @@ from attngrade import course, rendering
 from attngrade.declarations import ByHand, Code
 from attngrade.errors import WorkbookError
 from attngrade.judging.examiner import ASK_FOR_ID, Examiner
+from attngrade.judging.questions import UnreadableError
 from attngrade.judging.verdict import Status
+from attngrade.proofs.checker import check_proof
+from attngrade.proofs.claims import Claim
 from attngrade.running.answering import answer
 from attngrade.variants import normalise_id
 
@@ -37,6 +40,15 @@ def check(exercise_id: str) -> Points:
     verdict = _examiner(_callers_variables()).verdict(course.find_exercise(exercise_id))
     _show(rendering.verdict_text(verdict), {"text/html": rendering.html("verdict", verdict=verdict)})
     return Points(verdict.points)
+
+
+def check_steps(text: str) -> None:
+    """Show a verdict on each line of any derivation about the vectors q and k. It earns no points."""
+    try:
+        lines = check_proof(text, Claim(start=None)).lines
+    except UnreadableError as error:
+        raise WorkbookError(str(error)) from error
+    _show(rendering.proof_text(lines), {"text/html": rendering.html("steps", lines=lines)})
 
 
 def hint(exercise_id: str) -> None:

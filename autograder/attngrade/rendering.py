@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup, escape
 
-from attngrade.judging.verdict import Mark, Picture, Verdict
+from attngrade.judging.verdict import Mark, Picture, ProofLine, Verdict
 
 _WIDTH = 96
 _SIGNS = {True: "[ok]", False: "[no]", None: "[  ]"}
@@ -66,16 +66,26 @@ def verdict_text(verdict: Verdict) -> str:
     lines += map(paragraph, verdict.messages)
     for heading, quote in verdict.quotes:
         lines += [f"  {heading}:", textwrap.indent(quote, "    ")]
+    if verdict.lines:
+        lines.append(proof_text(verdict.lines))
     if verdict.picture:
         lines += _picture_text(verdict.picture)
     return printable("\n".join(lines + _marks_text(verdict.marks)))
+
+
+def proof_text(proof: Sequence[ProofLine]) -> str:
+    lines = []
+    for line in proof:
+        lines.append(f"  {_SIGNS[line.accepted]} {line.text}" + f"   by {line.reason}" * bool(line.reason))
+        lines += filter(None, (paragraph(line.note, " " * 7), textwrap.indent(line.pointer, " " * 7)))
+    return printable("\n".join(lines))
 
 
 def _marks_text(marks: Sequence[Mark]) -> list[str]:
     labels = [
         f"{_SIGNS[mark.passed]} {mark.name}" + (f": {mark.note}" if mark.note else "") for mark in marks
     ]
-    if any(mark.note for mark in marks):
+    if any(mark.note for mark in marks) or sum(map(len, labels)) > _WIDTH:
         return [paragraph(label, hanging=" " * 7) for label in labels]
     return ["  " + "   ".join(labels)] if labels else []
 

@@ -33,6 +33,12 @@ def adam_step(model: nn.Module, loss: Callable[[], Tensor], learning_rate: float
     return step
 
 
+def progress_bar(total: int, label: str) -> tqdm:
+    """Return a bar that estimates the time left. It avoids stderr, which Jupyter shows in red."""
+    layout = "{desc:<28}{percentage:3.0f}% |{bar:24}| {elapsed} gone, {remaining} to go{postfix}"
+    return tqdm(total=total, desc=label, file=sys.stdout, bar_format=layout)
+
+
 def train(step: Step, steps: int, label: str, max_seconds: float = 60.0) -> list[float]:
     """Call `step` up to `steps` times under a progress bar that estimates the time left, and return the losses.
 
@@ -41,8 +47,7 @@ def train(step: Step, steps: int, label: str, max_seconds: float = 60.0) -> list
     losses: list[float] = []
     warned = False
     start = monotonic()
-    layout = "{desc:<28}{percentage:3.0f}% |{bar:24}| {elapsed} gone, {remaining} to go{postfix}"
-    with tqdm(total=steps, desc=label, file=sys.stdout, bar_format=layout) as bar:
+    with progress_bar(steps, label) as bar:
         while len(losses) < steps:
             losses.append(step())
             bar.set_postfix_str(f"loss {losses[-1]:.3f}", refresh=False)

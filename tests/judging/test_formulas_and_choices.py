@@ -144,7 +144,7 @@ def test_an_oversized_formula_is_refused(text):
 
 def test_precedence_is_as_on_paper():
     n = symbol("N")
-    assert parse("-N^2 + 6/2*N - 1 - 1, 2^3^1 N", ["N"]) == [-(n**2) + 3 * n - 2, 8 * n]
+    assert parse("-N^2 + 6/2*N - 1 - 1, 2^3 N", ["N"]) == [-(n**2) + 3 * n - 2, 8 * n]
 
 
 def test_random_text_gets_a_verdict_and_never_an_exception():

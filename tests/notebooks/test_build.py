@@ -10,7 +10,7 @@ from nbgrader.nbgraderformat import MetadataValidator
 from nbgrader.utils import determine_grade
 
 from attngrade import paths
-from attngrade.declarations import Code
+from attngrade.declarations import Code, Proof
 from attngrade.judging.keys import key_for
 from attngrade.judging.references import reference_source
 from attngrade.notebooks.building import execute, is_stale
@@ -75,9 +75,15 @@ def leaks(chapter, notebook):
                 "raise NotImplementedError()"
             ]
         else:
-            secrets.append(key_for(exercise).explanation)
+            key = key_for(exercise)
+            secrets += (
+                key.parts["proof"].answer.splitlines()[2:]
+                if isinstance(exercise, Proof)
+                else [key.explanation]
+            )
             blank = all(
-                ast.unparse(value) == "..." for value in getattr(answer.value, "values", [answer.value])
+                ast.unparse(value) in ("...", r"'\n\n'")
+                for value in getattr(answer.value, "values", [answer.value])
             )
         found += [] if blank else [exercise.id]
     return found + [

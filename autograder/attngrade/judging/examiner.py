@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from attngrade import course
-from attngrade.declarations import STUDENT_ID, ByHand, Choice, Code, Exercise, Formula, Question
+from attngrade.declarations import STUDENT_ID, ByHand, Choice, Code, Exercise, Formula, Proof, Question
 from attngrade.judging import exceptions
 from attngrade.judging.by_hand import judge_by_hand
 from attngrade.judging.choices import judge_choices
 from attngrade.judging.code import judge_for
+from attngrade.judging.proofs import judge_proof
 from attngrade.judging.questions import UnreadableError, split_parts
 from attngrade.judging.verdict import Status, Verdict, not_started
 from attngrade.running.messages import Reply, Request
@@ -89,6 +90,9 @@ class Examiner:
                 return judge_by_hand(exercise, parts, student_id)
             message = f"This problem's numbers come from your id, and there is none. {ASK_FOR_ID}"
             return Verdict(exercise, Status.FAILED, messages=(message,), mistake=NO_STUDENT_ID)
+        if isinstance(exercise, Proof):
+            text = parts["proof"]
+            return judge_proof(exercise, "\n".join(map(str, text)) if isinstance(text, list) else str(text))
         if isinstance(exercise, Choice):
             return judge_choices(exercise, parts)
         assert isinstance(exercise, Formula)

@@ -100,7 +100,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Part:
-    """The right formula or option, and the known wrong ones."""
+    """The right formula, option or proof, and the known wrong ones."""
 
     answer: str
     slips: Sequence[Slip] = ()
@@ -110,7 +110,7 @@ class Part:
 class QuestionKey:
     parts: Mapping[str, Step | Part] = field(default_factory=dict)
     # Shown once every part is right.
-    explanation: str
+    explanation: str = ""
 
 
 def key_for(exercise: Exercise) -> Any:

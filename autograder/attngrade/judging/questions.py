@@ -11,9 +11,10 @@ from attngrade.judging.verdict import Mark, Status, Verdict, share_of
 class UnreadableError(Exception):
     """An answer is not in a form that can be judged. `pointer` shows the place, if there is one."""
 
-    def __init__(self, message: str, pointer: str = "") -> None:
+    def __init__(self, message: str, pointer: str = "", mistake: str | None = None) -> None:
         super().__init__(message)
         self.pointer = pointer
+        self.mistake = mistake
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,11 @@ class Finding:
 
     @classmethod
     def of_unreadable(cls, error: UnreadableError) -> "Finding":
-        return cls(False, str(error), pointer=error.pointer)
+        return cls(False, str(error), error.mistake, error.pointer)
 
 
 def is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip(". "))
+    return value is None or (isinstance(value, str) and not value.strip(". \t\n"))
 
 
 def split_parts(exercise: Question, value: Any) -> dict[str, Any]:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
+from markupsafe import Markup
 
-from attngrade.declarations import Code, Exercise
+from attngrade.declarations import Code, Exercise, Proof
 
 
 class Status(StrEnum):
@@ -35,6 +36,18 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class ProofLine:
+    """One line of a proof, as typed and as typeset, with the verdict on it."""
+
+    text: str
+    html: Markup
+    reason: str
+    accepted: bool
+    note: str
+    pointer: str
+
+
+@dataclass(frozen=True)
 class Verdict:
     """Messages and notes may mark `code` and **emphasis**. Quotes are shown exactly as they are."""
 
@@ -47,6 +60,7 @@ class Verdict:
     # Each is a heading and a block of the student's own code or output.
     quotes: tuple[tuple[str, str], ...] = ()
     picture: Picture | None = None
+    lines: tuple[ProofLine, ...] = ()
     # Where the answer was found, if it was read from a saved notebook.
     cell: int | None = None
 
@@ -56,10 +70,12 @@ class Verdict:
 
 
 def not_started(exercise: Exercise) -> Verdict:
-    blank = "the `raise NotImplementedError()` line" if isinstance(exercise, Code) else "`...`"
-    message = (
-        f"In the cell that defines `{exercise.id}`, replace {blank} with your answer. Then run that cell."
-    )
+    action = "replace `...` with your answer"
+    if isinstance(exercise, Code):
+        action = "replace the `raise NotImplementedError()` line with your answer"
+    elif isinstance(exercise, Proof):
+        action = "write your lines between the triple quotes"
+    message = f"In the cell that defines `{exercise.id}`, {action}. Then run that cell."
     return Verdict(exercise, Status.NOT_STARTED, messages=(message,))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from attngrade.declarations import ByHand, Code, Exercise, Question
+from attngrade.declarations import ByHand, Code, Exercise, Proof, Question
 from attngrade.judging.by_hand import evaluate
 from attngrade.judging.keys import Slip, key_for
 from attngrade.judging.references import reference_source, varied_sources
@@ -18,6 +18,8 @@ def model_answer(exercise: Exercise, student_id: str, slips: Mapping[str, Slip] 
     assert isinstance(exercise, Question)
     slips = slips or {}
     parts = key_for(exercise).parts
+    if isinstance(exercise, Proof):
+        return _proof(exercise, slips.get("proof", parts["proof"]).answer)
     if not isinstance(exercise, ByHand):
         return _assignment(
             exercise, {name: json.dumps(slips.get(name, part).answer) for name, part in parts.items()}
@@ -42,7 +44,13 @@ def wrong_answers(exercise: Exercise, student_id: str) -> list[str]:
 
 
 def blank_answer(exercise: Question) -> str:
+    if isinstance(exercise, Proof):
+        return _proof(exercise, "")
     return _assignment(exercise, dict.fromkeys(exercise.parts, "..."))
+
+
+def _proof(exercise: Proof, lines: str) -> str:
+    return f'{exercise.id} = r"""\n{lines.strip()}\n"""\n'
 
 
 def _literal(value: np.ndarray) -> str:

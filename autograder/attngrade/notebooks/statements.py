@@ -165,4 +165,4 @@ def _is_unfinished(definition: _Definition) -> bool:
 def _is_blank(value: ast.expr) -> bool:
     if isinstance(value, ast.Dict):
         return bool(value.values) and all(map(_is_blank, value.values))
-    return isinstance(value, ast.Constant) and value.value in (..., "")
+    return isinstance(value, ast.Constant) and (value.value is ... or not str(value.value).strip())

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from attngrade.running.tracebacks import MAX_TEXT
-
 MAX_ITEMS = 500
+# Longer than any answer may be, so that a judge still sees that one is too long.
+MAX_TEXT = 10_000
 _MAX_DEPTH = 5
 
 
