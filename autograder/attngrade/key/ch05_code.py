@@ -76,11 +76,6 @@ _DOT_PRODUCT_MOMENTS = CodeKey(
             "second.",
             {f"scores.mean(), {_VARIANCE}": "torch.var_mean(scores)"},
         ),
-        Mistake(
-            "returns_floats",
-            "Your numbers are right, but they are Python floats. Return the **tensors**, without `.item()`.",
-            {f"scores.mean(), {_VARIANCE}": f"scores.mean().item(), {_VARIANCE}.item()"},
-        ),
     ),
 )
 
