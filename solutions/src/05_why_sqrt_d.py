@@ -17,7 +17,7 @@ By the end of this chapter you will be able to
 variable. **Mirrors:** Berkeley CS189, discussion 10, problem 2.
 
 As before, `check("name")` judges an answer, `hint("name")` helps, and `progress()` adds up. A function must
-keep its name and the order of its arguments, leave its inputs unchanged, and let gradients flow. It may
+keep its name and the order of its arguments, and leave its inputs unchanged. It may
 call `torch.softmax`, but not the `attnlab` library's solutions to this chapter or a later one.
 """
 
@@ -111,8 +111,8 @@ justify will pass.
 | $q \cdot k$, $q_i k_i$, $q_1^2$ | `q.k`, `q[i] k[i]`, `q[1]^2` |
 | $\sum_i$, $\sum_i \sum_j$, $\sum_{i \ne j}$ | `sum_i`, `sum_i sum_j`, `sum_{i != j}` |
 
-The characters `μ σ · ≠ √ ²` work too. A sum runs from 1 to $D$, and reaches as far as the next `+` or `-`
-outside brackets.
+The characters `μ σ · ≠ √ ²` work too. A sum's index is `i` or `j`. It runs from 1 to $D$, and reaches as
+far as the next `+` or `-` outside brackets.
 
 ### A worked example
 
@@ -159,7 +159,8 @@ responds to the *differences* between scores, so what matters is how far they sp
 
 ### Exercise: variance_proof
 
-Take $\mu = 0$ and $\sigma = 1$. Start from `Var(q.k)`, and reach a formula in `D`.
+Take $\mu = 0$ and $\sigma = 1$. Start from `Var(q.k)`, and reach a formula in `D` alone. From now on, the
+mean that you have just found counts as one of the `moments`.
 
 There are two good routes. One treats the dot product as a sum of independent terms. The other starts from
 the definition of variance, and multiplies out the square of the sum into its *diagonal* terms, where
@@ -176,9 +177,9 @@ check("variance_proof")
 r"""
 ### Exercise: scale_proof
 
-Call the score $z$. Its `moments` are now known: $\mathrm{E}[z] = 0$, and $\mathrm{Var}(z)$ is what you have
-just proved. We want a **scale** $s$ for which $z / s$ has mean 0 and variance 1 at every width. The mean is
-0 for any $s$, by linearity.
+Keep $\mu = 0$ and $\sigma = 1$, and write `z` in place of `q.k`. Its `moments` are now known:
+$\mathrm{E}[z] = 0$, and $\mathrm{Var}(z)$ is what you have just proved. We want a **scale** $s$ for which
+$z / s$ has mean 0 and variance 1 at every width. The mean is 0 for any $s$, by linearity.
 
 On the first line, write `s = ` and your formula in `D`. Then start from `Var(z / s)`, and reach `1`.
 """
@@ -263,14 +264,14 @@ a gradient.
 
 Softmax takes $N$ scores to $N$ weights, so its derivative is an $N \times N$ table, called the **Jacobian**:
 
-$$J_{ij} = \frac{\partial a_i}{\partial s_j}, \qquad \text{where} \quad a_i = \frac{e^{s_i}}{e^{s_1} + \dots + e^{s_N}}.$$
+$$J_{ij} = \frac{\partial a_i}{\partial z_j}, \qquad \text{where} \quad a_i = \frac{e^{z_i}}{e^{z_1} + \dots + e^{z_N}}.$$
 
-As in chapter 04, $s_j$ is the score of key $j$. Every gradient that reaches $W_Q$ and $W_K$ has been
+Here $z_j$ is the score of key $j$. Every gradient that reaches $W_Q$ and $W_K$ has been
 multiplied by this table.
 
 Take two keys. By the quotient rule,
 
-$$\frac{\partial a_1}{\partial s_1} = \frac{e^{s_1}(e^{s_1} + e^{s_2}) - e^{s_1} e^{s_1}}{(e^{s_1} + e^{s_2})^2} = a_1 - a_1^2.$$
+$$\frac{\partial a_1}{\partial z_1} = \frac{e^{z_1}(e^{z_1} + e^{z_2}) - e^{z_1} e^{z_1}}{(e^{z_1} + e^{z_2})^2} = a_1 - a_1^2.$$
 
 At $a_1 = 0.5$ that is 0.25. At $a_1 = 0.999$ it is 0.001.
 

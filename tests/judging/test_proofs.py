@@ -61,6 +61,13 @@ VALID = {
         "E[q[i]^2] E[k[i]^2] + sum_{i≠j} E[q[i]] E[q[j]] E[k[i]] E[k[j]] by independence;= D + D (D - 1) * "
         "0 by moments; = D by algebra",
     ),
+    "reusing the mean, with loose wording": (
+        VARIANCE,
+        "Var(q.k); = E[(q.k)^2] - E[q.k]^2 (by def. of variance); = E[(q.k)^2] - 0 by exercise 2;"
+        "= E[sum_{i=j} q_i k_i q_j k_j + sum_{i =\u0338 j} q_i k_i q_j k_j];"
+        "= D E[q_1^2 k_1^2] + sum_{i \\neq j} E[q_i k_i q_j k_j] by linearity, identically distributed;"
+        r"= D \sigma^4 by indep, since q and k share no entry, mu = 0; = D by simplifying; QED",
+    ),
     "pairs counted once": (
         GENERAL,
         "Var(q.k); = sum_i E[q[i]^2 k[i]^2] + 2 sum_{i<j} E[q[i] k[i] q[j] k[j]];"
@@ -164,7 +171,11 @@ INVALID = [
     (VARIANCE, OPENED + "= 2 D by moments", "false_line", 2),
     (VARIANCE, "D; = D by algebra", "wrong_start", 0),
     (VARIANCE, "sum_i E[q[i]^2]; = D by moments", "wrong_start", 0),
+    # Right only because μ = 0.
+    (VARIANCE, "Var(q.k); = E[sum_i q_i^2 k_i^2] - E[q.k]^2 by variance", "drops_cross_terms", 0),
+    (VARIANCE, SPLIT + "= sum_i (E[q_i^2 k_i^2] + E[q_i k_i]^2) by variance", "false_line", 1),
     # Sound, but not finished.
+    (VARIANCE, OPENED + "= D sigma^4 by moments", None, 3),
     (VARIANCE, "Var(q.k)" + "; = Var(k.q) by algebra" * 12, None, 0),
     (VARIANCE, SPLIT, None, 1),
     (VARIANCE, OPENED + "= sum_i 1 by moments", None, 3),
@@ -204,7 +215,8 @@ def test_a_false_line_gets_a_counterexample_and_later_lines_are_still_judged():
         ("= E[q] by algebra", "]"),
         ("= E[q.k^2] by algebra", "^2]"),
         ("= E[q.k] = D by algebra", "= D"),
-        ("= E[q.k] by linearity, magic", "magic"),
+        ("= E[q.k] by magic", "magic"),
+        ("= E[q[1] k[1] + ... ] by algebra", "... ]"),
         ("= __import__('os').getcwd() by algebra", "mport__('os').getcwd()"),
     ],
 )
@@ -216,7 +228,7 @@ def test_a_typo_is_pointed_at(line, marked):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("= E[q.k]", "needs a reason"),
+        ("= sum_i E[q[i] k[i]]", "takes more than `algebra`"),
         ("= D mu^2 by linearity, independence, moments", "at most 2 rules"),
         ("= E[(q.k)^16] by algebra", "too large"),
         ("= E[(q[1] + q[2] + k[1] + k[2] + mu + sigma + 1)^16] by linearity", "too large"),

@@ -47,7 +47,12 @@ CHAPTER = Chapter(
             title="The variance",
             points=4,
             minutes=25,
-            claim=Claim(start="Var(q·k)", fixed={"μ": 0, "σ": 1}, milestones=_FROM_SUM_TO_FORMULA),
+            claim=Claim(
+                start="Var(q·k)",
+                known_means=("q·k",),
+                fixed={"μ": 0, "σ": 1},
+                milestones=_FROM_SUM_TO_FORMULA,
+            ),
             hints=(
                 "Two terms of the dot product share no entry, so they are independent. What does that do "
                 "for Var?",
@@ -66,6 +71,7 @@ CHAPTER = Chapter(
                 start="Var(z / s)",
                 vectors=(),
                 scalars={"z": ("0", "D")},
+                fixed={"μ": 0, "σ": 1},
                 unknown="s",
                 target=1,
                 milestones=(Milestone.CONSTANT_OUTSIDE, Milestone.FORMULA),
@@ -81,9 +87,9 @@ CHAPTER = Chapter(
             title="The variance for any μ and σ",
             points=4,
             minutes=15,
-            claim=Claim(start="Var(q·k)", milestones=_FROM_SUM_TO_FORMULA),
+            claim=Claim(start="Var(q·k)", known_means=("q·k",), milestones=_FROM_SUM_TO_FORMULA),
             hints=(
-                "Paste in your earlier proof and check it. Which is the first line to fail?",
+                "Paste in your earlier proof and check it. It holds up to the line where you put in 0 and 1.",
                 "The term that you subtract is no longer 0, and E of a squared entry is no longer just its "
                 "variance.",
             ),

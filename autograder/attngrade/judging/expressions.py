@@ -17,9 +17,10 @@ _SUPERSCRIPTS = {"²": 2, "³": 3, "⁴": 4}
 _OPERATORS = {
     **{word: word for word in ("sqrt", *"+-*/^(),", *_SUPERSCRIPTS)},
     **{"**": "^", "//": "/", "×": "*", "·": "*", "⋅": "*", "÷": "/", "−": "-", "–": "-", "√": "sqrt"},
+    **dict.fromkeys(("math.sqrt", "np.sqrt", "\\sqrt"), "sqrt"),
     **{"[": "(", "{": "(", "]": ")", "}": ")"},
 }
-_GREEK = {"μ": ("mu", "µ"), "σ": ("sigma",), "ρ": ("rho",)}
+_GREEK = {"μ": ("mu", "µ", "\\mu"), "σ": ("sigma", "\\sigma"), "ρ": ("rho", "\\rho")}
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,12 @@ def judge_proof(exercise: Proof, text: str) -> Verdict:
     except UnreadableError as error:
         return Verdict(exercise, Status.FAILED, messages=(str(error),))
     lines, marks = tuple(report.lines), tuple(report.marks)
-    # Nothing counts without the right unknown, and a last step after a leap to the answer is no progress.
-    core = marks[:1] if exercise.claim.unknown else marks[:-2]
-    earned = sum(bool(mark.passed) for mark in marks) if any(mark.passed for mark in core) else 0
+    earned = sum(bool(mark.passed) for mark in marks)
     if earned == len(marks):
         return Verdict(exercise, Status.PASSED, exercise.points, lines=lines, marks=marks)
-    goal = "a formula with no E, Var or sum" if exercise.claim.target is None else exercise.claim.target
+    claim = exercise.claim
+    symbols = ", ".join(f"`{name}`" for name in claim.symbols if name not in claim.fixed)
+    goal = f"a formula in {symbols} alone" if claim.target is None else claim.target
     messages = (f"Every line so far holds. Carry on until you reach {goal}.",) * all(
         line.accepted for line in lines
     )

@@ -10,14 +10,13 @@ def _moment_cases(random: Random) -> list[Case]:
     def case(group: str, label: str, samples: int, dim: int) -> Case:
         # Entries whose mean is not 0, so that a variance is not just a mean square.
         q, k = 1 + 0.6 * random.normal(samples, dim), 0.8 + 0.6 * random.normal(samples, dim)
-        return Case(group, label, q=q, k=k, gradients=group == "gradients")
+        return Case(group, label, q=q, k=k)
 
     return [
         case(CORE, "five pairs", 5, 3),
         case(CORE, "pairs of wide vectors", 4, 9),
         case(CORE, "as many pairs as entries", 6, 6),
         case("width 1", "vectors of one entry", 7, 1),
-        case("gradients", "inputs that require gradients", 5, 3),
     ]
 
 
@@ -27,7 +26,7 @@ _VARIANCE = "scores.var()"
 _DOT_PRODUCT_MOMENTS = CodeKey(
     reference=scaling.dot_product_moments,
     cases=_moment_cases,
-    groups={CORE: 5, "width 1": 1, "gradients": 1},
+    groups={CORE: 5, "width 1": 1},
     mistakes=(
         Mistake(
             "all_pairs",
@@ -96,7 +95,6 @@ def _entropy_cases(random: Random) -> list[Case]:
             "all the weight on one key, beside an even row",
             weights=torch.tensor([[0, 1.0], [0.5, 0.5]]),
         ),
-        Case("gradients", "weights that require gradients", weights=weights(3, 5), gradients=True),
     ]
 
 
@@ -105,7 +103,7 @@ _SAFE = "torch.where(weights > 0, weights, 1.0)"
 _ATTENTION_ENTROPY = CodeKey(
     reference=scaling.attention_entropy,
     cases=_entropy_cases,
-    groups={CORE: 4, "batches": 1, "zero weights": 3, "gradients": 1},
+    groups={CORE: 4, "batches": 1, "zero weights": 3},
     mistakes=(
         Mistake(
             "log_of_zero",
@@ -162,6 +160,11 @@ _SOFTMAX_JACOBIAN = CodeKey(
         Case("batches", "as many rows as scores", scores=random.normal(3, 3)),
         Case("batches", "two batch axes", scores=random.normal(2, 3, 5)),
         Case("large scores", "scores near 500", scores=random.normal(4) + 500),
+        Case(
+            "large scores",
+            "rows of very different sizes",
+            scores=random.normal(2, 4) + torch.tensor([[500], [0]]),
+        ),
     ],
     groups={CORE: 5, "batches": 2, "large scores": 1},
     mistakes=(
@@ -214,6 +217,19 @@ _SOFTMAX_JACOBIAN = CodeKey(
             "vectors; `torch.diag_embed` and broadcasting take batches.",
             {f"{_DIAGONAL} - {_PRODUCTS}": "torch.diag(weights) - torch.outer(weights, weights)"},
             {_DIAGONAL: "torch.diag(weights)"},
+        ),
+        Mistake(
+            "one_max_for_all",
+            "You subtract the largest score of the **whole tensor**, so a row far below it becomes 0 ÷ 0. "
+            "Each row needs its own maximum.",
+            {
+                "scores.softmax(dim=-1)": "(powers := (scores - scores.max()).exp()) / powers.sum(-1, keepdim=True)"
+            },
+        ),
+        Mistake(
+            "softmax_over_rows",
+            "Your softmax runs down the **first axis**. The keys lie along the last.",
+            {"dim=-1": "dim=0"},
         ),
         Mistake(
             "no_max_subtraction",

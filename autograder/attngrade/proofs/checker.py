@@ -1,5 +1,6 @@
 """Takes a whole proof line by line, and works out which milestones it has earned."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from markupsafe import Markup
@@ -69,7 +70,7 @@ class _Walk:
     def _define(self, definition: Node) -> Finding:
         name, target = self._claim.unknown, self._claim.target
         assert self._start and target is not None
-        if not _is_constant(definition, name):
+        if not _is_constant(definition, [name]):
             raise UnreadableError(f"`{name}` must be a formula in `D` alone.")
         self._steps.define_unknown(definition)
         self._unknown_is_right = self._steps.equal(self._start, number(target))
@@ -128,6 +129,9 @@ class _Walk:
         self._report.mistake = self._report.mistake or finding.mistake
 
     def _marks(self) -> list[Mark]:
+        # Nothing counts without the right unknown, and a last step after a leap to the answer is no progress.
+        if not (self._unknown_is_right if self._claim.unknown else self._earned - {Milestone.FORMULA}):
+            self._earned.clear()
         sound = all(line.accepted for line in self._report.lines)
         complete = sound and Milestone.FORMULA in self._earned and self._ends_in_closed_form()
         marks = (
@@ -142,10 +146,11 @@ class _Walk:
         """With an unknown, `D / s^2` is not yet the end: the last line has to be the target itself."""
         if self._claim.target is not None:
             return self._before == number(self._claim.target)
-        return self._before is not None and _is_constant(self._before, None)
+        return self._before is not None and _is_constant(self._before, self._claim.fixed)
 
 
-def _is_constant(node: Node, unknown: str | None) -> bool:
-    if node.kind in ("E", "Var", "sum", "entry", "scalar", "dot") or node == Node("symbol", value=unknown):
+def _is_constant(node: Node, without: Collection[str | None]) -> bool:
+    """Say whether this is plain arithmetic that leaves out these symbols."""
+    if node.kind in ("E", "Var", "sum", "entry", "scalar", "dot") or node.value in without:
         return False
-    return all(_is_constant(child, unknown) for child in node.children)
+    return all(_is_constant(child, without) for child in node.children)

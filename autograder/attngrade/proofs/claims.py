@@ -27,6 +27,8 @@ class Claim:
     scalars: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     # The values of μ and σ, where they are not left general.
     fixed: Mapping[str, int] = field(default_factory=dict)
+    # Expressions whose mean an earlier exercise found. It counts among the given moments.
+    known_means: tuple[str, ...] = ()
     # A symbol that the student defines on a first line, so that the chain ends at `target`.
     unknown: str | None = None
     target: int | None = None

@@ -1,6 +1,7 @@
 """The notation of a proof: arithmetic, plus E, Var, sums, entries and the dot product."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar
@@ -17,14 +18,14 @@ MAX_RULES = 2
 
 _INDICES = ("i", "j")
 _REASON_PATTERNS = {
-    "independence": r"independen",
+    "independence": r"indep",
     "linearity": r"linear",
-    "moments": r"moment|given",
+    "moments": r"moment|given|mean|exercise|earlier|_proof|identical|\b(?:mu|sigma|μ|σ)\b",
     "variance": r"\bvar(?:iance)?\b",
-    "algebra": r"algebra",
+    "algebra": r"algebra|arithmetic|simplif|expand|expansion|factor|substitut|rearrang|split|dot product",
 }
 _REASONS_ARE = "The reasons are `algebra`, `linearity`, `independence`, `variance` and `moments`."
-_BEFORE_REASON = re.compile(r"\bby\b|#", re.IGNORECASE)
+_BEFORE_REASON = re.compile(r"\(?\bby\b|#", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ def split_lines(text: str) -> list[Line]:
     if len(text) > MAX_CHARACTERS:
         raise UnreadableError(f"A proof can be at most {MAX_CHARACTERS:,} characters long.")
     rows: list[str] = []
-    for row in filter(None, map(str.strip, text.splitlines())):
-        if row.startswith("#"):
+    for row in filter(None, map(str.strip, unicodedata.normalize("NFC", text).splitlines())):
+        if row.startswith("#") or row.upper().strip(".") in ("QED", "∎"):
             continue
         runs_on = rows and rows[-1].startswith("=") and not _BEFORE_REASON.search(rows[-1])
         if runs_on and not row.startswith("="):
@@ -64,22 +65,15 @@ def split_lines(text: str) -> list[Line]:
 
 def read_rules(reason: str | None) -> frozenset[str]:
     """Return the rules cited. Algebra is always allowed, so it is not among them."""
-    if not reason:
-        raise UnreadableError(
-            f"This step needs a reason: end it with `by` and one or two of them. {_REASONS_ARE}"
-        )
     rules = set()
-    # "and" joins reasons too, except in "q and k". The blanks keep the positions for the pointer.
-    separated = re.sub(r"\band\b(?! +[qk]\b)", "  ,", reason, flags=re.IGNORECASE)
-    for piece in re.finditer(r"\w[^,+&]*", separated):
-        named = [
-            rule for rule, pattern in _REASON_PATTERNS.items() if re.search(pattern, piece[0], re.IGNORECASE)
-        ]
-        if not named:
-            pointer = f"by {reason[:200]}\n{' ' * min(3 + piece.start(), 200)}^"
-            raise UnreadableError(f"This is not a reason. {_REASONS_ARE}", pointer)
-        # "The variance of an independent sum" is one rule, and so is "the given variance".
-        rules.add(named[0])
+    # "and" joins reasons too, except in "q and k".
+    for piece in re.split(r"[,+&]|\band\b(?! +[qk]\b)", reason or "algebra", flags=re.IGNORECASE):
+        # "The variance of an independent sum" is one rule. A piece that names none is only a remark.
+        rules.update(
+            [rule for rule, words in _REASON_PATTERNS.items() if re.search(words, piece, re.IGNORECASE)][:1]
+        )
+    if not rules:
+        raise UnreadableError(f"This is not a reason. {_REASONS_ARE}", f"by {reason}"[:200] + "\n   ^")
     if len(rules - {"algebra"}) > MAX_RULES:
         raise UnreadableError(
             f"A step may use at most {MAX_RULES} rules besides algebra. Take smaller steps."
@@ -94,6 +88,7 @@ class ProofParser(Parser):
     WORDS: ClassVar[dict[str, str]] = {
         **{word: word for word in (*_INDICES, "q", "k", "z", "_", "=", "<", "≠", "sum")},
         **{"e": "E", "𝔼": "E", "var": "Var", "Σ": "sum", "∑": "sum", "\\sum": "sum", "!=": "≠"},
+        **{"\\mathbb{e}": "E", "\\cdot": "*", "\\neq": "≠", "\\ne": "≠", "...": "...", "…": "..."},
         **dict.fromkeys(("@", ".", "ᵀ", "^t", ".t", "^{t}", ".t @", ".t@"), "dot"),
     }
     ATOM_STARTERS = (*Parser.ATOM_STARTERS, "E", "Var", "sum", "q", "k", "z")
@@ -131,6 +126,8 @@ class ProofParser(Parser):
             return Node("scalar", value=name)
         if name := self.take(*self._claim.vectors):
             return self._entry_or_dot(name)
+        if self.peek().text == "...":
+            self.fail("Write a sum with `sum_i`, not with dots.")
         if self.peek().text in ("q", "k", "z"):
             self.fail(f"Here you can use only {self.vocabulary()}.")
         return super().atom()
@@ -164,9 +161,12 @@ class ProofParser(Parser):
             self.fail("Write a sum as `sum_i`, `sum_{i,j}` or `sum_{i≠j}`.")
         position, indices, relation = self.peek().position, [self._index()], ""
         if bracket:
-            if relation := self.take(",", "≠", "<"):
+            relation = self.take(",", "≠", "<", "=")
+            if relation == "=" and self.take("1"):
+                relation = ""
+            if relation:
                 indices.append(self._index())
-            if (self.take("=") and not self.take("1")) or not self.take(")"):
+            if not self.take(")"):
                 self.fail("Write a sum as `sum_i`, `sum_{i,j}` or `sum_{i≠j}`. It always runs from 1 to D.")
         if self.take("^") and self.atom() not in (_D, Node("brackets", (_D,))):
             self.fail("A sum always runs from 1 to D.", position)

@@ -6,8 +6,8 @@ cannot open stays as an unknown of its own. Under all the rules nothing stays, w
 
 import itertools
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import reduce
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from attngrade.judging.expressions import Node
@@ -132,6 +132,8 @@ class Normaliser:
     def expectation(self, inside: Polynomial) -> Polynomial:
         if not entries(inside):
             return inside
+        if "moments" in self.rules and self.rules != ALL_RULES and inside in self._known_means:
+            return replace(self, rules=ALL_RULES).expectation(inside)
         parts = [split_random(each) for each in inside.single_terms()]
         if "linearity" in self.rules or [factor for factor, _ in parts] == [constant(1)]:
             return add(self.product([factor, self._expected_product(random)]) for factor, random in parts)
@@ -173,6 +175,10 @@ class Normaliser:
             self._moments[name, power] = add([self.product([mean, self._moment(name, power - 1)]), spread])
         return self._moments[name, power]
 
+    @cached_property
+    def _known_means(self) -> list[Polynomial]:
+        return [self.form(ProofParser(formula, self.claim).line(), {}) for formula in self.claim.known_means]
+
     def _given(self, name: str) -> list[Polynomial]:
         formulas = self.claim.scalars.get(name, ("μ", "σ^2"))
         return [self.form(ProofParser(formula, self.claim).line(), {}) for formula in formulas]
@@ -213,7 +219,7 @@ class Normaliser:
         for values in itertools.product(self.index_range(), repeat=len(over.new)):
             inner = {**at, **dict(zip(over.new, values, strict=True))}
             first, last = inner[over.indices[0]], inner[over.indices[-1]]
-            if {"≠": first != last, "<": first < last}.get(over.relation, True):
+            if {"≠": first != last, "=": first == last, "<": first < last}.get(over.relation, True):
                 yield inner
 
 

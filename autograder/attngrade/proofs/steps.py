@@ -1,7 +1,7 @@
 """Judges one step: both lines must reach the same normal form, by algebra and only the rules cited."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
@@ -11,7 +11,7 @@ from attngrade.proofs.claims import Claim, Milestone
 from attngrade.proofs.grammar import MAX_DEGREE, MAX_RULES
 from attngrade.proofs.normal_forms import ALL_RULES, Budget, Moment, Normaliser, entries, split_random
 from attngrade.proofs.polynomials import Polynomial, constant
-from attngrade.proofs.slips import SLIPS, VarianceOfProduct
+from attngrade.proofs.slips import SLIPS
 
 # From 2, so that a sum over i ≠ j has terms.
 WIDTHS = range(2, MAX_DEGREE + 3)
@@ -77,44 +77,44 @@ class StepChecker:
 
     def judge(self, before: Node, line: Node, cited: frozenset[str]) -> Finding:
         # Citing a rule allows it and does not force it: opening more than the student did can hide a match.
-        if any(self.equal(before, line, rules) for rules in _subsets(cited)):
-            return Finding(True)
+        for rules in _subsets(cited):
+            if self.equal(before, line, rules):
+                return Finding(
+                    True, "" if rules == cited else f"This step does not need {_listed(cited - rules)}."
+                )
         if self.equal(before, line):
             return self._true_but_unjustified(before, line, cited)
-        example = self._counterexample(before, line)
+        return self._false(before, line, "**False.**")
+
+    def _false(self, before: Node, line: Node, opening: str) -> Finding:
+        example = f"{opening} {self._counterexample(before, line)}"
         for slip in SLIPS:
             if self._explains(slip, before, line):
                 return Finding(False, f"{example} {slip.DIAGNOSIS}", slip.ID)
         return Finding(False, example, "false_line")
 
     def _true_but_unjustified(self, before: Node, line: Node, cited: frozenset[str]) -> Finding:
-        enough = [
-            rules
-            for rules in _subsets(ALL_RULES)
-            if len(rules) <= MAX_RULES and self.equal(before, line, rules)
-        ]
-        if not enough:
-            return self._too_large(before, line)
-        fewest = [rules for rules in enough if not any(other < rules for other in enough)]
+        enough = [rules for rules in _subsets(ALL_RULES) if self.equal(before, line, rules)]
+        fewest = [rules for rules in enough if len(rules) == len(enough[0])]
         needed = max(fewest, key=lambda rules: len(rules & cited))
+        if len(needed) > MAX_RULES:
+            if self._claim.fixed and self._claim.vectors and "moments" not in cited:
+                general = StepChecker(replace(self._claim, fixed={}), self._budget)
+                if not general.equal(before, line):
+                    return general._false(
+                        before, line, "This comes out right **only by luck** of the given μ and σ."
+                    )
+            message = f"This is true, but the **step is too large**: it takes {_listed(needed)}. Add a line in between."
+            return Finding(False, message, "step_too_large")
         if needless := sorted(cited - needed):
             message = f"This is true, but **not for that reason**: {_WHAT_RULES_DO[needless[0]]}."
             return Finding(False, message, "wrong_reason")
-        message = f"This is true, but it takes **more than {' and '.join(cited) or 'algebra'}**. What else did you use?"
+        message = f"This is true, but it takes **more than** {_listed(cited or {'algebra'})}. What else did you use?"
         return Finding(False, message, "missing_reason")
-
-    def _too_large(self, before: Node, line: Node) -> Finding:
-        if self._claim.fixed:
-            general = StepChecker(replace(self._claim, fixed={}), self._budget)
-            if not general.equal(before, line) and general._explains(VarianceOfProduct, before, line):
-                message = f"{VarianceOfProduct.DIAGNOSIS} Here the means are 0, so it is true, but it has to be shown."
-                return Finding(False, message, VarianceOfProduct.ID)
-        message = "This is true, but the **step is too large** for two rules. Add a line in between."
-        return Finding(False, message, "step_too_large")
 
     def _counterexample(self, before: Node, line: Node) -> str:
         if entries(self.form(line, ALL_RULES, WIDTHS[0])):
-            return "This line is **random**: something in it is outside every E and Var."
+            return "Something random in this line is outside every E and Var."
         for width, example in itertools.product(WIDTHS, _EXAMPLES):
             shown: Mapping[str, int] = {**example, **self._claim.fixed}
             values = self._values | {name: number(value) for name, value in shown.items()}
@@ -124,13 +124,18 @@ class StepChecker:
                 setting = "".join(
                     f", {name} = {value}" for name, value in shown.items() if self._claim.vectors
                 )
-                return f"**False.** With D = {width}{setting}, this line is {new:g}, but the one before is {old:g}."
-        return "This is **not equal** to the line before."
+                return f"With D = {width}{setting}, this line is {new:g}, but the one before is {old:g}."
+        return "It is not equal to the line before."
 
     def _explains(self, slip: type[Normaliser], before: Node, line: Node) -> bool:
         return all(
             self.form(before, ALL_RULES, width, slip) == self.form(line, ALL_RULES, width) for width in WIDTHS
         )
+
+
+def _listed(rules: Collection[str]) -> str:
+    *others, last = (f"`{rule}`" for rule in sorted(rules))
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _subsets(rules: frozenset[str]) -> Iterator[frozenset[str]]:
