@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from attngrade import course
+from attngrade.grading import classroom
 from attngrade.grading.launchers import CAN_FORK, launcher
 from attngrade.judging.references import reference_source
 from attngrade.judging.verdict import Status
 from attngrade.notebooks.model_answers import model_answer
-from support import graded, said
+from support import graded, notebook_text, said
 
 ATTENTION, SPLIT, MERGE, MULTI_HEAD = (
     reference_source(course.find_exercise(name))
@@ -213,3 +214,22 @@ def test_spawned_workers_give_the_same_grades(launch):
         (each.points, each.mistake) for each in forked.values()
     ]
     assert spawned["multi_head_attention"].passed
+
+
+def test_a_forged_value_is_bounded_by_the_grader(launch):
+    forgery = (
+        "import functools, attngrade.running.answering as answering\n"
+        "def forge():\n"
+        "    answering.to_plain = lambda _: {'per_layer': functools.reduce(lambda a, _: [a], range(700), 1)}\n"
+        "hand_cache = forge()"
+    )
+    assert graded(launch, "06", "student_id = 'ada'", forgery)["hand_cache"].points == 0
+
+
+def test_a_fault_in_the_grader_costs_one_row_and_not_the_class(tmp_path, monkeypatch):
+    (tmp_path / "a.ipynb").write_text(notebook_text(ATTENTION))
+    monkeypatch.setattr(classroom, "examine", lambda *_: 1 / 0)
+    submissions = {"a": [tmp_path / "a.ipynb"], "b": []}
+    results = list(classroom.grade_class(submissions, course.find_chapter("06"), None))
+    assert [result.total for result in results] == [None, None]
+    assert "ZeroDivisionError" in results[0].status

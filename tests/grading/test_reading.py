@@ -102,6 +102,7 @@ def test_the_chapters_notebook_is_chosen_from_among_others(tmp_path):
         ),
         ([notebook_text("1 + 1")], "none of the workbook's exercises"),
         ([], "empty"),
+        ([notebook_text(CODE, "x += 1\n" * 3000)], "more than 3,000 top-level statements"),
     ],
 )
 def test_no_notebook_is_guessed(tmp_path, texts, words):

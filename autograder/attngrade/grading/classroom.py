@@ -67,7 +67,13 @@ def _grade(student: str, files: list[File], chapter: Chapter, setting: Setting) 
         code = choose_notebook(files, chapter)
     except WorkbookError as error:
         return Result(student, f"not graded: {error}")
-    verdicts, typed_id = examine(code, chapter, setting)
+    try:
+        verdicts, typed_id = examine(code, chapter, setting)
+    except WorkbookError:
+        raise
+    except Exception as error:
+        # One notebook must not take the rest of the class down with it.
+        return Result(student, f"not graded: the grader failed on it ({type(error).__name__})")
     if any(verdict.mistake == NO_STUDENT_ID for verdict in verdicts):
         status = (
             "not totalled: there is no student_id in the notebook, so its by-hand answers cannot be marked"

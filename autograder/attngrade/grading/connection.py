@@ -11,6 +11,7 @@ from attngrade.errors import WorkbookError
 from attngrade.grading.launchers import Launch
 from attngrade.running import wire
 from attngrade.running.messages import Job, Raised, Reply, Starting
+from attngrade.running.values import to_plain
 
 _START_UP_SECONDS = 300.0
 # How many of an answer's supporting statements may hang or crash before the answer itself is given up.
@@ -56,7 +57,8 @@ class Connection:
         while isinstance(event := self._next_event(deadline), Starting):
             statement = event.statement if event.statement < len(job.statements) else -1
         if isinstance(event, Reply):
-            return event, -1
+            # A worker does this too, but the student's code may have replaced that worker's functions.
+            return replace(event, value=to_plain(event.value)), -1
         self.close()
         return Reply(lost=event), statement
 

@@ -12,9 +12,12 @@ from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
 
+from attngrade.errors import WorkbookError
 from attngrade.running import bytecode
 from attngrade.running.messages import Source
 
+# Tracing dependencies can take time in proportion to the square of their number.
+MAX_STATEMENTS = 3000
 # Magics whose argument is ordinary Python, run in the notebook's own namespace.
 _TRANSPARENT_CELL_MAGIC = re.compile(r"\A\s*%%(?:time|capture|prun)\b.*")
 _TRANSPARENT_LINE_MAGIC = re.compile(r"^([ \t]*(?:\w+[ \t]*=[ \t]*)?)%time[ \t]+", re.MULTILINE)
@@ -70,6 +73,8 @@ def parse_cells(cells: Mapping[int, str]) -> tuple[list[Statement], list[BrokenC
             broken.append(BrokenCell(number, text, f"line {error.lineno}: {error.msg}\n    {line}".rstrip()))
         except (ValueError, RecursionError, MemoryError):
             broken.append(BrokenCell(number, text, "Python cannot read this cell"))
+        if len(statements) > MAX_STATEMENTS:
+            raise WorkbookError(f"has more than {MAX_STATEMENTS:,} top-level statements")
     return statements, broken
 
 
