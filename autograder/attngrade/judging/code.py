@@ -9,7 +9,15 @@ from attngrade import course
 from attngrade.declarations import Code
 from attngrade.judging import comparing, exceptions
 from attngrade.judging.keys import CORE, Case, CodeKey, Random, key_for
-from attngrade.judging.matching import Match, Matcher, Trial
+from attngrade.judging.matching import (
+    Match,
+    Matcher,
+    Trial,
+    as_compared,
+    as_expected,
+    same_form,
+    tolerance_for,
+)
 from attngrade.judging.verdict import Mark, Status, Verdict, not_started, share_of
 from attngrade.running.messages import Outcome, Reply, Request
 from attngrade.running.runner import run
@@ -44,6 +52,12 @@ class CodeJudge:
         if any(hasattr(value, "shape") for value in self.cases[0].call.arguments.values()):
             passed[_INPUTS_UNCHANGED] = not any(trial.actual.changed_inputs for trial in trials)
         marks = tuple(Mark(group, ok) for group, ok in passed.items())
+        if passed[CORE] and self._repeats_its_draws(reply):
+            return self._failed(
+                "Your draws have the right frequencies, but they are **the same on every call**. Do not set a "
+                "seed inside the function: each call needs new random numbers.",
+                mistake="same_draws_every_call",
+            )
         if all(passed.values()):
             return Verdict(self.exercise, Status.PASSED, self.exercise.points, marks=marks)
         weights = {group: self.key.groups.get(group, 1) for group in passed}
@@ -79,10 +93,25 @@ class CodeJudge:
                 )
         return None
 
-    def _trial(self, case: Case, actual: Outcome, expected: Outcome) -> Trial:
-        right_outputs = comparing.outputs_agree(actual, expected, self.key.tolerance)
-        wrong_gradients = comparing.wrong_gradients(actual, expected, self.key.tolerance)
-        return Trial(case, actual, expected, right_outputs, wrong_gradients)
+    def _repeats_its_draws(self, reply: Reply) -> bool:
+        """Say whether two noisy cases gave identical results. A key finds that out by repeating a case."""
+        draws = [
+            outcome.outputs[0].tobytes()
+            for case, outcome in zip(self.cases, reply.outcomes, strict=True)
+            if case.summary and case.summary.noise and case.group == CORE
+        ]
+        return len(set(draws)) < len(draws)
+
+    def _trial(self, case: Case, outcome: Outcome, reference: Outcome) -> Trial:
+        if case.summary and same_form(outcome, reference):
+            expected, advice = as_expected(case, reference), case.summary.advice
+        else:
+            expected, advice = reference, ""
+        actual = as_compared(case, outcome, reference)
+        tolerance = tolerance_for(case, expected, self.key.tolerance)
+        right_outputs = comparing.outputs_agree(actual, expected, tolerance)
+        wrong_gradients = comparing.wrong_gradients(actual, expected, tolerance)
+        return Trial(case, actual, expected, right_outputs, wrong_gradients, tolerance, advice)
 
     def _diagnose(self, trials: list[Trial]) -> Verdict:
         # A failing core case is the one to fix first, and a small one is the easiest to follow.
@@ -120,7 +149,9 @@ class CodeJudge:
                 "are given.",
                 mistake="random_result",
             )
-        return self._failed(comparing.describe_difference(trial.actual, trial.expected, self.key.tolerance))
+        return self._failed(
+            trial.advice or comparing.describe_difference(trial.actual, trial.expected, trial.tolerance)
+        )
 
     def _gradient_fault(self, trial: Trial) -> Verdict:
         if raised := trial.actual.raised_in_backward:
@@ -148,7 +179,7 @@ class CodeJudge:
         if actual.printed.strip():
             quotes.append(("Your code printed", actual.printed.rstrip()))
         no_picture = actual.raised or trial.right_outputs
-        picture = None if no_picture else comparing.picture_of(actual, trial.expected, self.key.tolerance)
+        picture = None if no_picture else comparing.picture_of(actual, trial.expected, trial.tolerance)
         return replace(verdict, messages=(*verdict.messages, case), quotes=tuple(quotes), picture=picture)
 
 

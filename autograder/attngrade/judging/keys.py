@@ -12,7 +12,7 @@ from torch import Tensor
 
 from attngrade import course
 from attngrade.declarations import Code, Exercise
-from attngrade.running.messages import Call
+from attngrade.running.messages import Call, Outcome
 
 CORE = "core"
 
@@ -42,12 +42,36 @@ class Random:
         return torch.from_numpy(self.generator.permuted(allowed, axis=-1))
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Summary:
+    """What to compare where right answers return different numbers, as samplers and surrogate losses do."""
+
+    # Applied alike to the answer, the reference and the mistakes, if they return the reference's type and shape.
+    reduce: Callable[[Outcome], np.ndarray]
+    # Said of a wrong summary that is no known mistake. It should say what the picture under it shows.
+    advice: str
+    # The right summary, where it is known without the reference.
+    exact: np.ndarray | None = None
+    # How far chance alone may move an entry. It is added to the key's tolerance.
+    noise: float = 0.0
+
+
 class Case:
     """One call to an answer. `label` completes "It fails on ...". Give the arguments in their order."""
 
-    def __init__(self, group: str, label: str, /, *, gradients: bool = False, **arguments: Any) -> None:
+    def __init__(
+        self,
+        group: str,
+        label: str,
+        /,
+        *,
+        gradients: bool = False,
+        summary: Summary | None = None,
+        **arguments: Any,
+    ) -> None:
         self.group = group
         self.label = label
+        self.summary = summary
         self.call = Call(arguments, gradients)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,15 +16,56 @@ from attngrade.running.messages import Outcome
 from attngrade.running.runner import run
 
 
+def as_compared(case: Case, outcome: Outcome, reference: Outcome) -> Outcome:
+    """Return the outcome with its case's summary, if there is one, in place of its results and gradients."""
+    if not case.summary:
+        return outcome
+    # Of a malformed result only the form is kept, since its numbers may be random.
+    outputs = (
+        [case.summary.reduce(outcome)]
+        if same_form(outcome, reference)
+        else [np.zeros_like(output) for output in outcome.outputs]
+    )
+    return replace(outcome, outputs=outputs, gradients={}, random=False)
+
+
+def as_expected(case: Case, reference: Outcome) -> Outcome:
+    """Return what `as_compared` should give for a right answer."""
+    expected = as_compared(case, reference, reference)
+    if case.summary and case.summary.exact is not None:
+        return replace(expected, outputs=[case.summary.exact])
+    return expected
+
+
+def same_form(outcome: Outcome, reference: Outcome) -> bool:
+    """Say whether the results have the same types and shapes, whatever numbers they hold."""
+    blank, blank_reference = (
+        replace(each, outputs=[np.zeros_like(output) for output in each.outputs])
+        for each in (outcome, reference)
+    )
+    return outputs_agree(blank, blank_reference, 0)
+
+
+def tolerance_for(case: Case, known: Outcome, tolerance: float) -> float:
+    """Return `tolerance` widened by the case's noise, as a share of the largest known entry."""
+    if not case.summary or not case.summary.noise:
+        return tolerance
+    largest = max((float(np.abs(output).max(initial=0)) for output in known.outputs), default=0.0)
+    return tolerance + case.summary.noise / (largest or 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One case, with what the answer did and what it should have done."""
+    """One case, with what the answer did and what it should have done, both as they are compared."""
 
     case: Case
     actual: Outcome
     expected: Outcome
     right_outputs: bool
     wrong_gradients: list[str]
+    tolerance: float
+    # What to say if the case has a summary and the answer's is wrong.
+    advice: str
 
     @property
     def passed(self) -> bool:
@@ -75,7 +116,9 @@ class Matcher:
             for mistake in self._key.mistakes
             if any(
                 firsts[mistake][index].outputs
-                and not self._agree(firsts[mistake][index], self._expected[index])
+                and not self._agree(
+                    index, as_expected(self._cases[index], self._expected[index]), firsts[mistake][index]
+                )
                 for index in self._core
             )
         ]
@@ -93,8 +136,10 @@ class Matcher:
     def _run(self, variation: Mapping[str, str], cases: Sequence[Case]) -> list[Outcome]:
         return run(varied_reference(self._exercise, variation), [case.call for case in cases])
 
-    def _agree(self, actual: Outcome, known: Outcome) -> bool:
-        return outputs_agree(actual, known, self._key.tolerance)
+    def _agree(self, index: int, compared: Outcome, signature: Outcome) -> bool:
+        case = self._cases[index]
+        known = as_compared(case, signature, self._expected[index])
+        return outputs_agree(compared, known, tolerance_for(case, known, self._key.tolerance))
 
     def _evidence(self, trials: list[Trial], signature: list[Outcome]) -> tuple[tuple[int, int], list[Trial]]:
         """Return how strongly a signature fits, and the failing trials that it reproduces."""
@@ -102,14 +147,14 @@ class Matcher:
         unexplained: list[Trial] = []
         same_error: list[Trial] = []
         alike = 0
-        for trial, known in zip(trials, signature, strict=True):
+        for index, (trial, known) in enumerate(zip(trials, signature, strict=True)):
             raised = trial.actual.raised
             alike += bool(raised) == bool(known.raised)
             # One slip can raise in one style of code and not in another, so that rules nothing out.
             if raised or known.raised:
                 if raised and known.raised and raised.message == known.raised.message:
                     same_error.append(trial)
-            elif not self._agree(trial.actual, known):
+            elif not self._agree(index, trial.actual, known):
                 unexplained.append(trial)
             elif not trial.right_outputs:
                 explained.append(trial)
@@ -135,7 +180,7 @@ class Matcher:
         if len(explained) < 2:
             return None
         for pair, outcomes in self._pair_signatures:
-            if all(self._agree(trial.actual, known) for trial, known in zip(core, outcomes, strict=True)):
+            if all(map(self._agree, self._core, (trial.actual for trial in core), outcomes)):
                 return Match(pair, explained)
         return None
 
