@@ -303,7 +303,7 @@ the RNN through $f_c$, but nothing tells the scores how to change.
 
 Start with a single look. Say that reading region $j$ earns a **reward** $R_j$, a number that is higher when
 things went better. One draw's reward has no gradient, but the *expected* reward $J$ is a smooth function of
-the scores:
+the scores. Softmax's derivative gives
 
 $$J = \sum_j a_j R_j, \qquad \frac{\partial J}{\partial s_j} = a_j\,(R_j - J).$$
 
@@ -328,7 +328,8 @@ Only the reward's value is needed, and never its gradient.
 Take $a = (0.1, 0.2, 0.5, 0.2)$ and $R = (5, 6, 9, 4)$. Then $J = 0.5 + 1.2 + 4.5 + 0.8 = 7$, and the exact
 gradient is
 
-$$\big(0.1 \cdot (5 - 7),\ \ 0.2 \cdot (6 - 7),\ \ 0.5 \cdot (9 - 7),\ \ 0.2 \cdot (4 - 7)\big) = (-0.2,\ -0.2,\ 1,\ -0.6).$$
+$$\big(0.1 \cdot (5 - 7),\ \ 0.2 \cdot (6 - 7),\ \ 0.5 \cdot (9 - 7),\ \ 0.2 \cdot (4 - 7)\big)
+= (-0.2,\ -0.2,\ 1,\ -0.6).$$
 
 There are four possible estimates:
 
@@ -448,7 +449,7 @@ def draw_estimates(baseline):
 
 
 if ready("reinforce_loss", "baseline_prediction"):
-    plots.slider(draw_estimates, "baseline", [0, 2, 4, 6, 7, 8, 10, 12, 13], start=0)
+    plots.slider(draw_estimates, "baseline", [0, 2, 4, 6, 7, 8, 10, 13, 16], start=0)
 
 # %% [markdown]
 r"""
@@ -497,7 +498,7 @@ captioner's reward is the log-probability that it gave to the true caption, so a
 the right words easier to predict. Its two losses are added together.
 
 The scores start at 0 and are multiplied by 0.05. At full size, the weights tend to lock on to fixed places
-before the CNN has learned to tell an item from a gap, and stay there.
+early in training, and stay there.
 
 Each captioner trains for 1,000 steps from three seeds, in about a minute in all. We test on 2,000 scenes
 made of items that training never saw, and there each captioner is fed its own words.
@@ -526,7 +527,7 @@ if ready(*soft_parts, *hard_parts):
 # %% [markdown]
 r"""
 Attention by content, soft or hard, gets about 70% of the captions entirely right, against about 60% with no
-attention. The gain is modest, because two items are not much to squeeze into one vector. Most of the
+attention. The gain is modest, but then these scenes hold only two items. Most of the
 remaining errors are in telling the clothes apart, which is hard for so small a CNN.
 
 The more interesting result is *how* they do it. Below is one test scene, under each word that the first
@@ -537,9 +538,9 @@ region? An even spread would score 0.25, and an even split between the two items
 
 # %%
 if ready(*soft_parts, *hard_parts):
-    scene = examples.images[0]
+    scene = examples.images[2]
     attending = {name: result for name, result in results.items() if result.on_item}
-    print("     The truth:", spelled[0])
+    print("     The truth:", spelled[2])
     print("  No attention:", *fashion_scenes.spell(captioners.describe(results["none"], scene).words[0]))
     scene_plots.looks(
         scene,
@@ -558,13 +559,13 @@ if ready(*soft_parts, *hard_parts):
 
 # %% [markdown]
 r"""
-The soft captioner puts about 97% of its weight on the item that it is naming, and the hard one draws that
+The soft captioner puts more than 90% of its weight on the item that it is naming, and the hard one draws that
 region more than 99 times in 100. Neither was ever told where an item is. For the other words they may look
 anywhere, since the state can remember what it has seen.
 
 Addressing by location puts only about half of its weight on the item. Our RNN starts from the same state for
 every scene, so its first look is blind, and it has to spread its weight over the places where the first item
-might be. It still writes about 65% of the captions correctly, since the empty cells add little to a blend. A
+might be. It still writes about 65% of the captions correctly. A
 captioner can be right without looking in the right place, which is why we measured both.
 
 ## 8. Experiment: how noisy is REINFORCE?

@@ -11,6 +11,12 @@ from attngrade.key import sampling
 from attngrade.running.messages import Outcome
 from attnlab import captioning
 
+_BARE_SQUEEZE = (
+    "Your code goes wrong when an axis has **size 1**. A bare `squeeze()` removes every such axis, so say "
+    "which one to remove."
+)
+_EXTRA_AXIS = "Your result has an **extra axis** of size 1. Compare its shape with the one in the signature."
+
 
 def _step_cases(random: Random) -> list[Case]:
     def case(group: str, label: str, batch: int, channels: int, dim: int, vocabulary: int) -> Case:
@@ -73,6 +79,13 @@ _CAPTION_STEP = CodeKey(
             {f" + {_GLIMPSE} + {_STATE})": f") + {_GLIMPSE} + {_STATE}"},
         ),
         Mistake(
+            "tanh_for_one_result",
+            "Only **one of your two results** has been through tanh. The logits come from the same new "
+            "state that you return.",
+            {"torch.tanh(": "(", _LOGITS: "new_state.tanh() @ w_out"},
+            {"torch.tanh(": "(", "w_out, new_state": "w_out, new_state.tanh()"},
+        ),
+        Mistake(
             "ignores_glimpse",
             "The **glimpse** has no effect, so your captioner is blind.",
             {f" + {_GLIMPSE}": ""},
@@ -97,13 +110,14 @@ _CAPTION_STEP = CodeKey(
 # Each case's group and label, and its batch size, channels, height and width.
 _MAPS = (
     (CORE, "a 2×2 map", 3, 5, 2, 2),
-    (CORE, "a single image", 1, 3, 2, 2),
+    (CORE, "two images", 2, 3, 2, 2),
+    ("one image", "a single image", 1, 6, 2, 2),
     (CORE, "as many images and channels as regions", 4, 4, 2, 2),
     ("other grids", "a 2×3 map", 4, 5, 2, 3),
     ("other grids", "a 3×3 map with one channel", 2, 1, 3, 3),
     ("gradients", "inputs that require gradients", 2, 3, 2, 2),
 )
-_MAP_GROUPS = {CORE: 4, "other grids": 2, "gradients": 1}
+_MAP_GROUPS = {CORE: 4, "other grids": 2, "one image": 1, "gradients": 1}
 _FLATTEN = "feature_map.flatten(2)"
 _GRID_MISTAKES = (
     Mistake(
@@ -141,6 +155,13 @@ _SOFT_GLIMPSE = CodeKey(
     groups=_MAP_GROUPS,
     mistakes=(
         *_GRID_MISTAKES,
+        Mistake("bare_squeeze", _BARE_SQUEEZE, {".sum(dim=-1)": ".sum(dim=-1).squeeze()"}),
+        Mistake(
+            "extra_axis",
+            _EXTRA_AXIS,
+            {".sum(dim=-1)": ".sum(dim=-1)[..., None]"},
+            {".sum(dim=-1)": ".sum(dim=-1)[:, None]"},
+        ),
         Mistake(
             "softmax_twice",
             "You apply **softmax** to the weights. They already sum to 1, and a second softmax flattens them.",
@@ -243,6 +264,8 @@ _CONTENT_SCORES = CodeKey(
     mistakes=(
         *_GRID_MISTAKES,
         Mistake("softmax_too_early", _SOFTMAX_TOO_EARLY, {_SUM: f"{_SUM}.softmax(-1)"}),
+        Mistake("bare_squeeze", _BARE_SQUEEZE, {_SUM: f"{_SUM}.squeeze()"}),
+        Mistake("extra_axis", _EXTRA_AXIS, {_SUM: f"{_SUM}[..., None]"}, {_SUM: f"{_SUM}[:, None]"}),
         Mistake(
             "scores_scaled",
             "Your scores are **divided** by the number of channels, or by its root. Use the plain dot "
@@ -327,17 +350,8 @@ _SAMPLE_REGIONS = CodeKey(
             "weight says.",
             {_DRAW: "torch.randint(weights.shape[1], (len(weights),))"},
         ),
-        Mistake(
-            "keeps_sample_axis",
-            "Your result has an **extra axis** of size 1. It should have shape (batch,).",
-            {".squeeze(1)": ""},
-        ),
-        Mistake(
-            "squeezes_the_batch",
-            "A batch of one loses its **batch axis**. A bare `squeeze()` removes every axis of size 1, so "
-            "say which to remove.",
-            {".squeeze(1)": ".squeeze()"},
-        ),
+        Mistake("extra_axis", _EXTRA_AXIS, {".squeeze(1)": ""}),
+        Mistake("bare_squeeze", _BARE_SQUEEZE, {".squeeze(1)": ".squeeze()"}),
         Mistake(
             "first_row_for_all",
             "Every draw uses the **first row's** weights. Each row has its own.",
@@ -535,6 +549,16 @@ _REINFORCE_LOSS = CodeKey(
             {f"advantages * {_OVER_STEPS}": "(advantages * log_chosen).sum(dim=1)"},
         ),
         Mistake(
+            "bare_squeeze",
+            _BARE_SQUEEZE,
+            {".squeeze(-1)": ".squeeze()", _OVER_STEPS: "log_chosen.sum(dim=-1)"},
+        ),
+        Mistake(
+            "loss_for_each_try",
+            "You return a loss for **each try**. `backward` needs one number.",
+            {".mean()": ""},
+        ),
+        Mistake(
             "log_of_zero",
             "Your gradient is **NaN** when a weight rounds to 0, because you take its log. `log_softmax` "
             "goes from scores to log-weights without that detour.",
@@ -543,7 +567,8 @@ _REINFORCE_LOSS = CodeKey(
         Mistake(
             "cuts_gradient",
             "**No gradient** reaches the scores. Only the advantages should be constants. `.detach()`, "
-            "`.item()` and `torch.tensor(...)` all cut the graph.",
+            "`.item()` and `torch.tensor(...)` all cut the graph, and a softmax of the chosen score alone is "
+            "always 1.",
             {_LOG_WEIGHTS: f"{_LOG_WEIGHTS}.detach()"},
         ),
     ),

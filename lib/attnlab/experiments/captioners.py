@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from attnlab.experiments.fashion_scenes import CAPTION_LENGTH, ITEM_STEPS, PLACES, START, WORDS, Scenes
 from attnlab.experiments.seeds import SEEDS, experiment, train_each_seed
+from attnlab.training import best_device
 
 CHANNELS = 32
 DIM = 64
@@ -17,7 +18,7 @@ TRIES = 4
 STEPS = 1000
 _BATCH = 32
 _LEARNING_RATE = 4e-3
-# At full size the scores saturate before the CNN can tell an item from a gap, and attention stays stuck.
+# At full size, softmax saturates on fixed places early in training, and attention stays stuck there.
 _SCORE_SCALE = 0.05
 _TEST_SCENES = 2000
 
@@ -113,7 +114,7 @@ class Captioner(nn.Module):
 
 
 def one_hot(choices: Int[Tensor, " batch"]) -> Float[Tensor, "batch regions"]:
-    return nn.functional.one_hot(choices.long(), len(PLACES)).float().to(torch.get_default_device())
+    return nn.functional.one_hot(choices.long(), len(PLACES)).float().to(best_device())
 
 
 @dataclass(frozen=True)
@@ -187,7 +188,10 @@ def learn_hard(
     """Address by content. With `baseline=None`, every baseline is 0."""
 
     def share(scores: Tensor) -> Tensor:
-        return one_hot(sample(scores.detach().softmax(-1)))
+        # A sampler may use NumPy, which cannot read a GPU's tensors.
+        with torch.device("cpu"):
+            choices = sample(scores.detach().softmax(-1).cpu())
+        return one_hot(choices)
 
     def loss(model: Captioner) -> Tensor:
         scenes = Scenes.draw(_BATCH, "train")
@@ -214,4 +218,4 @@ def baselines_for(rewards: Float[Tensor, " tries"], baseline: Function | None) -
 def describe(result: Result, image: Float[Tensor, "1 56 56"]) -> Reading:
     """Let the first seed's model caption one image, in the same way on every call."""
     torch.manual_seed(0)
-    return result.models[0](image[None].to(torch.get_default_device()))
+    return result.models[0](image[None].to(best_device()))

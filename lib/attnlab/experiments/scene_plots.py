@@ -27,7 +27,7 @@ def _draw_image(axes: Axes, image: Tensor, title: str) -> None:
 
 def pictures(images: Mapping[str, Tensor], *, alt: str, size: float = 1.5) -> Plot:
     """Draw square images side by side under their titles. An image may be flattened."""
-    figure, all_axes = panels(len(images), size, size + 0.45)
+    figure, all_axes = panels(len(images), size, size + 0.55)
     for axes, (title, image) in zip(all_axes, images.items(), strict=True):
         _draw_image(axes, image, title)
     return Plot(figure, alt)
@@ -71,7 +71,7 @@ def possible_estimates(
             ha="center",
             fontsize=8,
         )
-    axes.set(xlim=(-5, 5), ylim=(0, 0.6))
+    axes.set(xlim=(-6.5, 6.5), ylim=(0, 0.6))
     axes.legend(frameon=False, fontsize=9, loc="upper left")
     summary = f"{title}: mean {mean:.2f}, variance {variance:.2f}"
     label_axes(axes, summary, "estimate of the gradient for region 2's score", "probability")
