@@ -252,9 +252,9 @@ returns to this.
 
 ## 4. Hard attention
 
-A soft glimpse reads every region, however small its weight, and returns a blend that is none of them.
-**Hard attention** commits. It treats the weights as probabilities, draws one region $c$, and reads only
-that:
+A soft glimpse takes in every region, however small its weight, and returns a blend that is none of them.
+**Hard attention** commits. It treats the weights as probabilities, draws one region $c$, and hands only
+that to the RNN:
 
 $$P(c = j) = a_j, \qquad z = f_c.$$
 
@@ -303,7 +303,7 @@ the RNN through $f_c$, but nothing tells the scores how to change.
 
 Start with a single look. Say that reading region $j$ earns a **reward** $R_j$, a number that is higher when
 things went better. One draw's reward has no gradient, but the *expected* reward $J$ is a smooth function of
-the scores. Softmax's derivative gives
+the scores, and can be differentiated through the softmax:
 
 $$J = \sum_j a_j R_j, \qquad \frac{\partial J}{\partial s_j} = a_j\,(R_j - J).$$
 
@@ -611,15 +611,16 @@ takes about 20 seconds.
 
 # %%
 if ready(*soft_parts, *hard_parts):
-    durations = [150, 400]
+    runs = {
+        "leave-one-out baseline": [
+            captioners.learn_hard(*hard_functions, leave_one_out, steps=150),
+            results["hard"],
+        ],
+        "no baseline": [captioners.learn_hard(*hard_functions, None, steps=steps) for steps in (150, 1000)],
+    }
     plots.bars(
-        {
-            name: torch.tensor(
-                [captioners.learn_hard(*hard_functions, baseline, steps=steps).on_item for steps in durations]
-            ).T
-            for name, baseline in {"leave-one-out baseline": leave_one_out, "no baseline": None}.items()
-        },
-        labels=durations,
+        {name: torch.tensor([run.on_item for run in pair]).T for name, pair in runs.items()},
+        labels=["150", "1,000"],
         x_axis="training steps (a dot for each seed)",
         y_axis="share of looks on the named item",
         alt="Early in training the captioner with a baseline looks at the named item more often. Later both do.",

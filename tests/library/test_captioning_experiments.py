@@ -63,7 +63,7 @@ def test_both_estimators_average_to_the_exact_gradient_and_the_baseline_cuts_the
 @pytest.mark.experiment
 def test_without_a_baseline_the_hard_captioner_learns_where_to_look_later():
     assert min(hard(steps=150).on_item) > max(hard(None, steps=150).on_item) + 0.3
-    assert min(hard(None, steps=400).on_item) > 0.8
+    assert min(hard(None).on_item) > 0.98
 
 
 def test_the_examples_leave_the_random_stream_alone():
