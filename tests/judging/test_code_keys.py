@@ -81,7 +81,7 @@ def test_the_cases_fill_their_groups_and_call_the_reference_by_its_own_names(exe
     parameters = list(inspect.signature(judge.key.reference).parameters)
     for case, outcome in zip(judge.cases, judge.expected, strict=True):
         assert list(case.call.arguments) == parameters[: len(case.call.arguments)]
-        assert outcome.outputs
+        assert outcome.outputs or outcome.returned == "list of strings"
         assert bool(outcome.gradients) == case.call.gradients
     ids = [mistake.id for mistake in judge.key.mistakes]
     assert len(ids) == len(set(ids))

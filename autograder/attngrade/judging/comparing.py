@@ -1,5 +1,6 @@
 """Whether two results agree, and if not, how they differ in a student's terms."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from attngrade.running.messages import Outcome
 # Rounding noise around a result that should be all zeros.
 _NOISE_FLOOR = 1e-5
 _PICTURE_SIDE = 8
+_QUOTED_ITEMS = 8
+_QUOTED_CHARACTERS = 40
 _KINDS = {"b": "booleans", "i": "integers", "u": "integers", "f": "floating-point numbers"}
 
 
@@ -29,6 +32,7 @@ def outputs_agree(actual: Outcome, expected: Outcome, tolerance: float) -> bool:
     return (
         not (actual.raised or expected.raised)
         and actual.returned == expected.returned
+        and actual.strings == expected.strings
         and len(actual.outputs) == len(expected.outputs)
         and all(arrays_agree(*pair, tolerance) for pair in zip(actual.outputs, expected.outputs, strict=True))
     )
@@ -63,9 +67,34 @@ def describe_difference(actual: Outcome, expected: Outcome, tolerance: float) ->
         return "Your function returns `None`. Is its `return` missing?"
     if actual.returned != expected.returned or len(actual.outputs) != len(expected.outputs):
         return f"Your function returns a {actual.returned}, but it should return a {expected.returned}."
+    if not expected.outputs:
+        return f"Your list {_how_lists_differ(actual.strings, expected.strings)}"
     index, mine, right = _first_wrong_output(actual, expected, tolerance)
     subject = "Your result" if len(expected.outputs) == 1 else f"Item {index} of your result"
     return f"{subject} {_how_arrays_differ(mine, right, tolerance)}"
+
+
+def _how_lists_differ(actual: list[str], expected: list[str]) -> str:
+    extra, missing = Counter(actual) - Counter(expected), Counter(expected) - Counter(actual)
+    if not actual:
+        return f"is empty, but it should hold {_quote(expected)}."
+    if extra and missing:
+        return f"has {_quote(list(extra))}, where it should have {_quote(list(missing))}."
+    if extra or missing:
+        how = f"has too many of {_quote(list(extra))}" if extra else f"has too few of {_quote(list(missing))}"
+        return f"{how}: its length is {len(actual)}, but should be {len(expected)}."
+    index = next(index for index, item in enumerate(actual) if item != expected[index])
+    return (
+        f"has the right items in the wrong order. From index {index} it goes {_quote(actual[index:])}, "
+        f"but it should go {_quote(expected[index:])}."
+    )
+
+
+def _quote(items: list[str]) -> str:
+    """Show the start of each of the first few. A backtick would end the code span, so it is escaped."""
+    cut = [item[:_QUOTED_CHARACTERS] + "…" * (len(item) > _QUOTED_CHARACTERS) for item in items]
+    shown = ", ".join(map(repr, cut[:_QUOTED_ITEMS])).replace("`", r"\x60")
+    return f"`{shown}{', …' * (len(items) > _QUOTED_ITEMS)}`"
 
 
 def _first_wrong_output(
@@ -105,7 +134,7 @@ def _how_arrays_differ(actual: np.ndarray, expected: np.ndarray, tolerance: floa
 
 def picture_of(actual: Outcome, expected: Outcome, tolerance: float) -> Picture | None:
     """Show the first matrix in which the results differ, if they have the same form."""
-    if actual.returned != expected.returned or len(actual.outputs) != len(expected.outputs):
+    if actual.returned != expected.returned or not 0 < len(actual.outputs) == len(expected.outputs):
         return None
     _, mine, right = _first_wrong_output(actual, expected, tolerance)
     if not _same_form(mine, right):

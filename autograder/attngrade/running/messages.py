@@ -42,6 +42,8 @@ class Outcome:
     # The type of what came back, such as "tensor", "None" or "tuple of 2".
     returned: str = ""
     outputs: list[np.ndarray] = field(default_factory=list)
+    # The result, if it is a list of strings.
+    strings: list[str] = field(default_factory=list)
     # By argument name. An argument that the outputs are not connected to is left out.
     gradients: dict[str, np.ndarray] = field(default_factory=dict)
     changed_inputs: list[str] = field(default_factory=list)

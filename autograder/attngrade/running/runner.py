@@ -19,6 +19,7 @@ from attngrade.running.tracebacks import MAX_TEXT, describe_exception
 
 MAX_OUTPUT_ENTRIES = 100_000
 _MAX_OUTPUTS = 8
+_MAX_CHARACTERS = 20_000
 # A run redirects the whole process's output, and a class is judged by several threads.
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -61,15 +62,15 @@ def _run_once(function: Callable[..., Any], call: Call) -> Outcome:
     random_state = torch.get_rng_state()
     try:
         result = function(*arguments.values())
-        returned, outputs = _to_arrays(result)
+        outcome = _report(result)
         random = not torch.equal(random_state, torch.get_rng_state()) and _differs_again(
-            function, call, outputs
+            function, call, outcome.outputs
         )
     except (Exception, SystemExit) as error:
         return Outcome(raised=describe_exception(error))
 
     changed = [name for name, value in arguments.items() if _was_changed(value, call.arguments[name])]
-    outcome = Outcome(returned=returned, outputs=outputs, changed_inputs=changed, random=random)
+    outcome = replace(outcome, changed_inputs=changed, random=random)
     try:
         return replace(outcome, gradients=_gradients(result, leaves))
     except Exception as error:
@@ -79,18 +80,40 @@ def _run_once(function: Callable[..., Any], call: Call) -> Outcome:
 def _copy(value: Any) -> Any:
     if isinstance(value, Tensor):
         return value.clone()
+    if isinstance(value, list):
+        return [_copy(item) for item in value]
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _was_changed(value: Any, original: Any) -> bool:
+    # An item of a list may have been replaced by anything at all.
+    if type(value) is not type(original):
+        return True
+    if isinstance(original, list):
+        return len(value) != len(original) or any(map(_was_changed, value, original))
     if isinstance(original, Tensor):
         return value.dtype != original.dtype or not torch.equal(value, original)
-    return isinstance(original, np.ndarray) and not np.array_equal(value, original)
+    if isinstance(original, np.ndarray):
+        return not np.array_equal(value, original)
+    return value is not original and value != original
 
 
 def _differs_again(function: Callable[..., Any], call: Call, outputs: list[np.ndarray]) -> bool:
     _, again = _to_arrays(function(*map(_copy, call.arguments.values())))
     return any(not np.array_equal(a, b, equal_nan=True) for a, b in zip(outputs, again, strict=False))
+
+
+def _report(result: Any) -> Outcome:
+    if not isinstance(result, list):
+        return Outcome(*_to_arrays(result))
+    # Each item counts for at least one character, so that empty strings are bounded too.
+    size = 0
+    for item in result:
+        if not isinstance(item, str):
+            return Outcome(f"list of `{type(item).__name__[:MAX_TEXT]}` items")
+        if (size := size + len(item) + 1) > _MAX_CHARACTERS:
+            return Outcome("very long list")
+    return Outcome("list of strings", strings=list(map(str, result)))
 
 
 def _to_arrays(result: Any) -> tuple[str, list[np.ndarray]]:
