@@ -82,7 +82,8 @@ a model works with. Cutting at the spaces is not enough:
 """
 
 # %%
-"Anthem? The anthem, the ANTHEM.".split()
+untidy = "Anthem? The anthem, the ANTHEM."
+untidy.split()
 
 # %% [markdown]
 r"""
@@ -171,12 +172,12 @@ if ready("tokenize", "bag_of_words"):
     pet_counts = bag_of_words(pet_tokens, pet_terms)
     print(pet_terms, pet_counts, sep="\n")
 
-    index = xquad.Index(wikipedia, tokenize, bag_of_words)  # the same three steps, on 240 paragraphs
-    print(f"\nXQuAD: {index.counts.sum():,.0f} tokens, in a table of shape {index.counts.shape}")
-    print(f"{np.count_nonzero(index.counts) / index.counts.size:.1%} of its entries are above 0")
+    indexed = xquad.Index(wikipedia, tokenize, bag_of_words)  # the same three steps, on 240 paragraphs
+    print(f"\nXQuAD: {indexed.counts.sum():,.0f} tokens, in a table of shape {indexed.counts.shape}")
+    print(f"{np.count_nonzero(indexed.counts) / indexed.counts.size:.1%} of its entries are above 0")
     term_plots.filled_entries(
-        index.counts,
-        index.vocabulary,
+        indexed.counts,
+        indexed.vocabulary,
         alt="A dot for each entry above 0. A thin band of common terms on the left is dense. The rest is nearly empty.",
     ).show()
 
@@ -226,9 +227,10 @@ table - table.mean(axis=1, keepdims=True)  # each row minus its own mean
 
 # %% [markdown]
 r"""
-One trap remains. A question made only of unknown words has a row of zeros, and in NumPy $0 / 0$ is NaN ("not
-a number"), which spoils every sum that it enters. `np.where(condition, a, b)` helps with such exceptions: it
-takes its entries from `a` where the condition holds, and from `b` elsewhere.
+One trap remains. A question made only of unknown words has a row of zeros, and in NumPy $0 / 0$ is NaN
+("not a number"), which spoils every sum that it enters. `np.where(condition, a, b)` helps with such
+exceptions: it takes its entries from `a` where the condition holds, and from `b` elsewhere. Both are
+computed in full first, so a division by 0 in either prints a warning even where its result is not used.
 
 ### Exercise: term_frequency
 
@@ -252,8 +254,8 @@ Which terms get the largest frequencies? Take all of XQuAD as one long document:
 # %%
 if ready("tokenize", "bag_of_words"):
     term_plots.commonest_terms(
-        index.counts,
-        index.vocabulary,
+        indexed.counts,
+        indexed.vocabulary,
         alt="The twenty commonest terms. The first is 'the', at over 7 per cent, then 'of', 'and', 'in', 'to' and 'a'.",
     ).show()
 
@@ -287,7 +289,7 @@ check("idf")
 
 # %%
 if ready("tokenize", "bag_of_words", "idf"):
-    rarity_of = dict(zip(index.vocabulary, idf(index.counts), strict=True))
+    rarity_of = dict(zip(indexed.vocabulary, idf(indexed.counts), strict=True))
     asked = tokenize(wikipedia.questions[anthem])
     plots.bars(
         {"IDF": [rarity_of.get(token, 0) for token in asked]},
@@ -650,7 +652,7 @@ if ready("tokenize", "bag_of_words", "tf_idf", "cosine_scores", "bigrams"):
         "The four reviews' TF-IDF vectors, with a column for each bigram as well as for each word.",
     )
     pairs = {pair for text in wikipedia.paragraphs for pair in bigrams(tokenize(text))}
-    print(f"XQuAD has {len(index.vocabulary):,} different words, and {len(pairs):,} different bigrams")
+    print(f"XQuAD has {len(indexed.vocabulary):,} different words, and {len(pairs):,} different bigrams")
 
 # %% [markdown]
 r"""

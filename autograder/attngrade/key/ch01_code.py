@@ -1,5 +1,7 @@
 """Chapter 01's coding exercises: references, cases and known mistakes."""
 
+import string
+
 import numpy as np
 
 from attngrade.judging.keys import CORE, Case, CodeKey, Mistake, Random
@@ -36,7 +38,7 @@ def _tokenize_cases(random: Random) -> list[Case]:
         Case(CORE, "spaces, tabs and line breaks", text=f"  {two}   {three}\n{one}\t{two} "),
         Case("inside words", "an apostrophe and a hyphen", text=f"The {one}'s {two}-{three} isn't here"),
         Case("inside words", "punctuation with no space after it", text=f"{four},{one}/{two}...{three}?!"),
-        Case("digits", "numbers", text=f"In 19{number} the B{number} cost $3.50"),
+        Case("digits", "numbers", text=f"On 3rd May 19{number} the B{number} cost $3.50"),
         Case("beyond ASCII", "accented letters", text=f"École, café and naïve {one}"),
         Case("beyond ASCII", "a dash and curly quotes", text=f"“{two}”—{four}"),
         Case("no tokens", "an empty text", text=""),
@@ -47,6 +49,7 @@ def _tokenize_cases(random: Random) -> list[Case]:
 _FIND = r're.findall(r"\w+", text.lower())'
 _PATTERN = r'r"\w+"'
 _ASCII_PUNCTUATION = r'r"[!-/:-@\[-`{-~]"'
+_STRIPPED = f"[word.strip({string.punctuation!r}) for word in text.lower().split()]"
 
 _TOKENIZE = CodeKey(
     reference=tfidf.tokenize,
@@ -58,6 +61,8 @@ _TOKENIZE = CodeKey(
             "Your tokens keep their **capitals**, so `The` and `the` would be counted apart. A string never "
             "changes: `lower` returns a new one, which you have to use.",
             {"text.lower()": "text"},
+            {_FIND: 're.findall("[a-zA-Z]+", text)'},
+            {_FIND: 're.findall("[a-zA-Z0-9]+", text)'},
         ),
         Mistake(
             "splits_at_spaces",
@@ -81,15 +86,23 @@ _TOKENIZE = CodeKey(
             {_PATTERN: r'''r"[\w']+"'''},
             {_PATTERN: r'''r"[\w'-]+"'''},
             {_PATTERN: r'r"\w(?:\S*\w)?"'},
+            {_FIND: _STRIPPED},
+            {_FIND: f"list(filter(None, {_STRIPPED}))"},
         ),
         Mistake(
             "empty_tokens",
             "Your list has **empty strings** in it. Splitting leaves one wherever the text starts or ends "
-            "with a separator, and a pattern with `*` matches nothing at all. A token has at least one "
+            "with a separator, and a pattern with `*` can match no text at all. A token has at least one "
             "character.",
             {_FIND: r're.split(r"\W+", text.lower())'},
             {_FIND: r're.split(r"\W", text.lower())'},
+            {_FIND: f'" ".join({_FIND}).split(" ")'},
             {_PATTERN: r'r"\w*"'},
+        ),
+        Mistake(
+            "lowers_the_list",
+            "You call `lower` on the **list**. It is a method of strings: use it on the text, or on each token.",
+            {_FIND: r're.findall(r"\w+", text).lower()'},
         ),
         Mistake(
             "single_characters",
@@ -156,12 +169,12 @@ def _bag_cases(random: Random) -> list[Case]:
         return Case(group, label, documents=documents, vocabulary=known)
 
     return [
-        case(CORE, "two documents", [3, 5], 3),
+        case(CORE, "two documents", [4, 6], 3),
         case(CORE, "as many documents as terms", [4, 2, 7, 3], 4),
         Case(
             CORE,
-            "terms that are parts of other terms, or in no document",
-            documents=[["there", "the", "other", "there"], ["her", "other"]],
+            "two equal documents, and terms that are parts of other terms",
+            documents=[["her", "other"], ["there", "the", "other", "there"], ["her", "other"]],
             vocabulary=["the", "other", "he", "there", "her"],
         ),
         case("unknown tokens", "tokens that are not in the vocabulary", [3, 2], 4, unknown=2),
@@ -173,7 +186,6 @@ def _bag_cases(random: Random) -> list[Case]:
 _ADD_ONE = "counts[row, column_of[token]] += 1"
 _IF_KNOWN = "if token in column_of:"
 _EACH_TERM = "enumerate(vocabulary)"
-_FLOATS = {", dtype=int": ""}
 
 _BAG_OF_WORDS = CodeKey(
     reference=tfidf.bag_of_words,
@@ -184,13 +196,14 @@ _BAG_OF_WORDS = CodeKey(
             "not_integers",
             "Your table holds floats, and counts should be **integers**. `np.zeros` makes floats unless you "
             "give it a `dtype`.",
-            _FLOATS,
+            {", dtype=int": ""},
         ),
         Mistake(
             "presence_only",
             "You record **whether** a term occurs, not how often. Check that you add to an entry, and one "
             "token at a time: `+=` with a list of columns adds only once to a column that is listed twice.",
             {"+= 1": "= 1"},
+            {"dtype=int": "dtype=bool"},
         ),
         Mistake(
             "unknown_token_raises",
@@ -211,6 +224,24 @@ _BAG_OF_WORDS = CodeKey(
             "You **stop counting** at the first token that is not in the vocabulary. Skip that one, and "
             "carry on with the rest.",
             {_ADD_ONE: f"{_ADD_ONE}\n            else:\n                break"},
+        ),
+        Mistake(
+            "loses_first_column",
+            "The **first term** is never counted. Its column is 0, which `if` treats as false. Ask whether "
+            "the token is `in` the vocabulary.",
+            {_IF_KNOWN: "if column_of.get(token):"},
+        ),
+        Mistake(
+            "equal_documents_share_a_row",
+            "Two **equal documents** end up in one row, because `documents.index` finds the first of them. "
+            "`enumerate` gives each its own number.",
+            {"counts[row, ": "counts[documents.index(tokens), "},
+        ),
+        Mistake(
+            "tokenizes_again",
+            "You treat a document as a **string**. Each is already a list of tokens.",
+            {"for token in tokens": "for token in tokens.lower()"},
+            {"for token in tokens": "for token in tokens.split()"},
         ),
         Mistake(
             "own_vocabulary",
@@ -280,6 +311,16 @@ _LENGTHS = "counts.sum(axis=1, keepdims=True)"
 _SAFE_LENGTHS = "np.maximum(lengths, 1)"
 _SHARES = f"counts / {_SAFE_LENGTHS}"
 
+
+def _array_as_condition(guard: str, divisors: str) -> Mistake:
+    return Mistake(
+        "array_as_condition",
+        "You ask one yes-or-no question of a **whole array**, with `if` or with Python's `max`. To choose "
+        "entry by entry, use `np.where` or `np.maximum`.",
+        {guard: f"max({divisors}, 1)"},
+    )
+
+
 _TF_MISTAKES = (
     Mistake(
         "raw_counts",
@@ -320,6 +361,17 @@ _TF_MISTAKES = (
         "You divide by a number of **terms**. A document's length is its number of tokens, repeats included.",
         {_LENGTHS: "(counts > 0).sum(axis=1, keepdims=True)"},
         {_LENGTHS: "counts.shape[1]"},
+    ),
+    Mistake(
+        "divides_by_documents",
+        "You divide by the number of **documents**. A document's length is the total of its row.",
+        {_LENGTHS: "len(counts)"},
+    ),
+    _array_as_condition(_SAFE_LENGTHS, "lengths"),
+    Mistake(
+        "keepdim_for_keepdims",
+        "NumPy spells it **`keepdims`**, with an s. `keepdim` is PyTorch's spelling.",
+        {"keepdims": "keepdim"},
     ),
     Mistake(
         "another_length",
@@ -412,15 +464,21 @@ _IDF_MISTAKES = (
         {"len(counts)": "counts.any(axis=1).sum()"},
     ),
 )
-_UNUSED_TERM = "A term that **no document has** divides by 0"
+_UNUSED_TERM = "For a term that **no document has**, you divide by 0"
+_UNGUARDED_LOG = "np.log(len(counts) / document_frequency)"
+_UNUSED_TERM_RAISES = Mistake(
+    "unused_term_raises",
+    f"{_UNUSED_TERM}. Such a term should get 0.",
+    {_GUARDED_LOG: "np.array([math.log(len(counts) / int(each)) for each in document_frequency])"},
+)
 
 
-def _name_reused(name: str, before: str) -> Mistake:
+def _name_reused(before: str, *names: str) -> Mistake:
     return Mistake(
         "name_reused",
         "A **variable has the same name as a function** that you call, as in `idf = idf(...)`. Python then "
         "takes the name for the variable throughout. Call the variable something else.",
-        {before: f"{name} = {name}()\n    {before}"},
+        *({before: f"{name} = {name}()\n    {before}"} for name in names),
     )
 
 
@@ -432,11 +490,11 @@ _IDF = CodeKey(
         *_IDF_MISTAKES,
         Mistake(
             "unused_term_not_zero",
-            "A term that **no document has** gets a large or infinite IDF from you. It can help to find "
-            "nothing, so it should get exactly 0.",
-            {_GUARDED_LOG: "np.log(len(counts) / document_frequency)"},
+            "A term that **no document has** gets a large or infinite IDF from you. It cannot help to "
+            "find any, so it should get exactly 0.",
+            {_GUARDED_LOG: _UNGUARDED_LOG},
             {_GUARDED_LOG: _LOG},
-            {_GUARDED_LOG: "np.nan_to_num(np.log(len(counts) / document_frequency))"},
+            {_GUARDED_LOG: f"np.nan_to_num({_UNGUARDED_LOG})"},
             *(
                 {_GUARDED_LOG: f"np.log(len(counts) / (document_frequency + 1e-{digits}))"}
                 for digits in (6, 8, 9, 10, 12)
@@ -445,7 +503,20 @@ _IDF = CodeKey(
         Mistake(
             "infinity_times_zero",
             f"{_UNUSED_TERM}, and multiplying the infinity by 0 afterwards gives NaN. Replace it instead.",
-            {_GUARDED_LOG: "np.log(len(counts) / document_frequency) * (document_frequency > 0)"},
+            {_GUARDED_LOG: f"{_UNGUARDED_LOG} * (document_frequency > 0)"},
+        ),
+        Mistake(
+            "log_of_zero",
+            "For a term that **no document has**, you put in the 0 before the logarithm, and ln 0 is minus "
+            "infinity. It is the result that should be 0.",
+            {_GUARDED_LOG: "np.log(np.where(document_frequency > 0, rarity, 0))"},
+        ),
+        _UNUSED_TERM_RAISES,
+        _array_as_condition(_SAFE_FREQUENCY, "document_frequency"),
+        Mistake(
+            "math_log_of_array",
+            "`math.log` takes **one number**. For a whole array, use `np.log`.",
+            {_LOG: "math.log(rarity)"},
         ),
         Mistake(
             "counts_along_rows",
@@ -473,7 +544,19 @@ _TF_IDF = CodeKey(
         Mistake(
             "unused_term_gives_nan",
             f"{_UNUSED_TERM}, and 0 times infinity is NaN. Its column should be zeros.",
-            {_GUARDED_LOG: "np.log(len(counts) / document_frequency)"},
+            {_GUARDED_LOG: _UNGUARDED_LOG},
+        ),
+        Mistake(
+            "no_guard_for_zeros",
+            "You **divide by 0** twice over, for an empty document and for a term that no document has. Both "
+            "give NaN, and should give zeros. Your earlier answers already see to that.",
+            {_SAFE_LENGTHS: "lengths", _GUARDED_LOG: _UNGUARDED_LOG},
+        ),
+        _UNUSED_TERM_RAISES,
+        Mistake(
+            "scikit_learn_formula",
+            "This is **scikit-learn's** formula, with raw counts and a smoothed IDF. Use this chapter's.",
+            {_SHARES: "counts", _RARITY: _SMOOTHED, _LOG: f"{_LOG} + 1"},
         ),
         Mistake(
             "matrix_product",
@@ -493,7 +576,7 @@ _TF_IDF = CodeKey(
             "You scale each row to **norm 1**, as scikit-learn does. Here the product is the result.",
             {_PRODUCT: f"(rows := {_PRODUCT}) / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12)"},
         ),
-        _name_reused("idf", "return term_frequency("),
+        _name_reused("return term_frequency(", "idf", "term_frequency"),
     ),
 )
 
@@ -511,9 +594,15 @@ def _cosine_cases(random: Random) -> list[Case]:
             queries=_counts(random, 3, [1, 1, 2, 2, 2, 3]),
             keys=_counts(random, 4, [1, 2, 2, 3, 3, 4]),
         ),
-        Case("short or single", "short vectors", queries=vectors(3, 5) / 100, keys=vectors(4, 5) / 100),
+        Case("short or single", "short vectors", queries=vectors(3, 5) / 20, keys=vectors(4, 5) / 20),
         Case("short or single", "a single query", queries=vectors(1, 3), keys=vectors(6, 3)),
         Case("zero vectors", "a query of zeros", queries=_with_zero_row(vectors(2, 5)), keys=vectors(4, 5)),
+        Case(
+            "zero vectors",
+            "vectors that sum to 0 without being all zeros",
+            queries=np.array([[2.0, -2, 0], [0, -1, -3]]),
+            keys=np.array([[3.0, -1, -2], [1, 0, 4], [0, -5, 0], [0, 0, 2]]),
+        ),
         Case("zero vectors", "a key of zeros", queries=vectors(2, 5), keys=_with_zero_row(vectors(3, 5))),
     ]
 
@@ -565,6 +654,27 @@ _COSINE_SCORES = CodeKey(
             {_NORMS: f"{_QUERY_NORMS} * {_KEY_NORMS}"},
             {_NORMS: f"({_QUERY_NORMS}[:, None] * {_KEY_NORMS}[:, None])"},
             {_NORMS: f"np.outer({_KEY_NORMS}, {_QUERY_NORMS})"},
+        ),
+        Mistake(
+            "norms_without_keepdims",
+            "The norms have **lost their axis**, so broadcasting divides each column by one, and not each "
+            "row. Look at `keepdims`.",
+            {"queries @ keys.T": f"(queries / {_QUERY_NORMS}) @ (keys / {_KEY_NORMS}).T", _SAFE_NORMS: "1"},
+        ),
+        _array_as_condition(_SAFE_NORMS, "norms"),
+        Mistake(
+            "zero_sum_is_not_zero_vector",
+            "You take a vector whose entries **sum to 0** for a vector of zeros. Test its norm instead.",
+            {
+                "dot_products = ": "keys = keys * (keys.sum(1) != 0)[:, None]\n    dot_products = "
+                "(queries.sum(1) != 0)[:, None] * "
+            },
+        ),
+        Mistake(
+            "no_negative_scores",
+            "Your scores are **never negative**. Vectors that point away from each other have a cosine below 0.",
+            {"queries @ keys.T": "(queries @ keys.T).clip(0)"},
+            {"queries @ keys.T": "abs(queries @ keys.T)"},
         ),
         Mistake(
             "norms_of_columns",
@@ -650,6 +760,7 @@ _SEARCH_SCORES = CodeKey(
             "An IDF is computed from the **queries**. With a single query, every IDF is then 0. Rarity is "
             "measured in the documents, and the queries reuse it.",
             {_QUERIES: "tf_idf(query_counts)"},
+            {"term_frequency(query_counts)": "tf_idf(query_counts)"},
         ),
         Mistake(
             "queries_unweighted",
@@ -690,16 +801,17 @@ _SEARCH_SCORES = CodeKey(
             {_COSINES: f"{_COSINES}.argmax(1)"},
             {_COSINES: f"np.argsort(-{_COSINES})"},
         ),
-        _name_reused("idf", "queries = "),
+        _name_reused("queries = ", "idf", "term_frequency", "tf_idf", "cosine_scores"),
     ),
 )
 
 
 def _bigram_cases(random: Random) -> list[Case]:
+    one, two, three = _words(random, 3)
     return [
         Case(CORE, "four tokens", tokens=_words(random, 4)),
         Case(CORE, "seven tokens", tokens=_words(random, 7)),
-        Case(CORE, "a pair that repeats", tokens=_words(random, 2) * 3),
+        Case(CORE, "tokens and pairs that repeat", tokens=[one, two, one, three, three, one, two]),
         Case("short lists", "two tokens", tokens=_words(random, 2)),
         Case("short lists", "one token", tokens=_words(random, 1)),
         Case("short lists", "no tokens", tokens=[]),
@@ -726,6 +838,12 @@ _BIGRAMS = CodeKey(
             {_PLACES: "range(len(tokens))"},
             {_PLACES: "range(len(tokens))", _PAIR: '" ".join(tokens[place : place + 2])'},
             {_PLACES: "range(-1, len(tokens) - 1)"},
+        ),
+        Mistake(
+            "looks_up_the_token",
+            "A token that **repeats** always gets its first neighbour, because `index` finds the first match. "
+            "Go by position.",
+            {"tokens[place + 1]": "tokens[tokens.index(tokens[place]) + 1]"},
         ),
         Mistake("loses_last_pair", "The **last pair** is missing.", {_PLACES: "range(len(tokens) - 2)"}),
         Mistake(

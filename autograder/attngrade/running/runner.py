@@ -87,7 +87,7 @@ def _copy(value: Any) -> Any:
 
 def _was_changed(value: Any, original: Any) -> bool:
     # An item of a list may have been replaced by anything at all.
-    if type(value) is not type(original):
+    if not isinstance(value, Tensor if isinstance(original, Tensor) else type(original)):
         return True
     if isinstance(original, list):
         return len(value) != len(original) or any(map(_was_changed, value, original))
