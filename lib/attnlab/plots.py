@@ -70,6 +70,37 @@ def heatmaps(
     return Plot(figure, alt)
 
 
+def signed_matrices(
+    tables: Mapping[str, Any],
+    *,
+    row_axis: str,
+    column_axis: str,
+    alt: str,
+    value_axis: str = "value",
+    rows: Sequence[Sequence[object]] | None = None,
+) -> Plot:
+    """Draw matrices of any size side by side under one colour bar: blue below 0, white at 0 and red above.
+
+    Rows are numbered, unless `rows` holds a list of names for each table. NaN and infinite entries are grey.
+    """
+    arrays = {title: np.ma.masked_invalid(_array(table)) for title, table in tables.items()}
+    limit = max(np.abs(array.filled(0)).max() for array in arrays.values()) or 1.0
+    figure, all_axes = panels(len(arrays), max(6.4 / len(arrays), 3.8), 3.2)
+    for index, (axes, (title, array)) in enumerate(zip(all_axes, arrays.items(), strict=True)):
+        axes.set_facecolor("0.6")
+        image = axes.imshow(
+            array, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+        )
+        axes.locator_params(integer=True)
+        if rows is not None:
+            axes.set_yticks(range(len(array)), map(str, rows[index]))
+        label_axes(axes, title, column_axis, row_axis)
+    colour_bar = figure.colorbar(image, ax=all_axes, pad=0.02)
+    colour_bar.set_label(value_axis, fontsize=9)
+    colour_bar.ax.tick_params(labelsize=8.5)
+    return Plot(figure, alt)
+
+
 def bars(
     series: Mapping[str, Any],
     *,

@@ -35,7 +35,9 @@ def offset_matrix(offset: int, dim: int) -> Float[Tensor, "dim dim"]:
     return torch.block_diag(*torch.tensor(blocks))
 
 
-def relative_bias(table: Float[Tensor, "heads 2*reach+1"], tokens: int) -> Float[Tensor, "heads tokens tokens"]:
+def relative_bias(
+    table: Float[Tensor, "heads 2*reach+1"], tokens: int
+) -> Float[Tensor, "heads tokens tokens"]:
     """Return what each head adds to each query's score for each key, which depends only on their offset."""
     reach = table.shape[1] // 2
     position = torch.arange(tokens, device=table.device)

@@ -124,6 +124,12 @@ _FREQUENCY_MISTAKES = (
         {_EXPONENT: "(-(even_columns + 1) / dim)"},
     ),
     Mistake(
+        "exponent_reaches_one",
+        "Your exponents run all the way **to 1**, as `linspace` makes them. They go up in steps of 2 ÷ dim, and "
+        "stop one step short.",
+        {_EXPONENT: "-torch.linspace(0, 1, dim // 2).double()"},
+    ),
+    Mistake(
         "one_frequency",
         "All your pairs turn at the **same speed**. Does the exponent depend on the pair? Dividing with `//` "
         "would round it to 0.",
@@ -133,6 +139,7 @@ _FREQUENCY_MISTAKES = (
         "power_before_division",
         "You raise the base to 2i and divide by `dim` **afterwards**. The whole exponent needs brackets.",
         {_EXPONENT: "-even_columns * dim"},
+        {_EXPONENT: "-even_columns / dim"},
     ),
     Mistake(
         "angles_in_degrees",
@@ -144,6 +151,7 @@ _FREQUENCY_MISTAKES = (
         "Small positions are right, but large ones are not: your angles are rounded to **16 bits**. Work them "
         "out in float32 or float64.",
         {"* frequencies": "* frequencies\n    angles = angles.half().double()"},
+        {"* frequencies": "* frequencies\n    angles = angles.bfloat16().double()"},
     ),
 )
 
@@ -155,7 +163,12 @@ def _sinusoidal_cases(random: Random) -> list[Case]:
         Case(CORE, "a wide table", length=int(random.generator.integers(21, 40)), dim=20),
         Case("smallest sizes", "one position", length=1, dim=6),
         Case("smallest sizes", "one pair of columns", length=5, dim=2),
-        Case("large positions", "thousands of positions", length=int(random.generator.integers(3000, 4000)), dim=6),
+        Case(
+            "large positions",
+            "thousands of positions",
+            length=int(random.generator.integers(3000, 4000)),
+            dim=6,
+        ),
     ]
 
 
@@ -192,6 +205,14 @@ _SINUSOIDAL_POSITIONS = CodeKey(
             "sine_and_cosine_swapped",
             "Sine and cosine have **changed places**. Even columns hold the sines, so position 0 reads 0, 1, 0, 1.",
             {_SINE_AND_COSINE: "[angles.cos(), angles.sin()]"},
+        ),
+        Mistake(
+            "alternates_along_positions",
+            "Your sines and cosines alternate **from row to row**. Every position needs both: they alternate "
+            "from column to column.",
+            {
+                _SINE_AND_COSINE: "2 * [torch.where(torch.arange(length)[:, None] % 2 > 0, angles.cos(), angles.sin())]"
+            },
         ),
         Mistake(
             "no_cosines",
@@ -319,6 +340,7 @@ _RELATIVE_BIAS = CodeKey(
             "You use the **offset itself as the column**, and a negative index counts from the end. Offset 0 "
             "belongs in the middle of the table.",
             {" + reach]": "]"},
+            {_LOOKUP: "table[:, offsets.clamp(0, 2 * reach)]"},
         ),
         Mistake(
             "offset_sign_lost",
@@ -346,6 +368,17 @@ _RELATIVE_BIAS = CodeKey(
             {_CLAMP: ".clamp(1 - reach, reach - 1)"},
         ),
         Mistake(
+            "clipped_after_shifting",
+            "Keys after their query all get the **middle column**. You shift first and then clip to ±R, but "
+            "those are limits for offsets, not for columns.",
+            {_LOOKUP: f"table[:, (offsets + reach){_CLAMP}]"},
+        ),
+        Mistake(
+            "reach_is_float",
+            "Your column numbers are **floats**, which cannot index. `/` always gives a float: divide with `//`.",
+            {"// 2": "/ 2"},
+        ),
+        Mistake(
             "centre_misplaced",
             "Offset 0 does not land on the table's **middle column**. Find the reach R from the table's width, "
             "which is 2R + 1, and count columns from 0.",
@@ -371,7 +404,9 @@ _RELATIVE_BIAS = CodeKey(
 def _rope_cases(random: Random) -> list[Case]:
     def case(group: str, label: str, *shape: int, at: Tensor | None = None, **base: Any) -> Case:
         at = torch.arange(shape[-2]) if at is None else at
-        return Case(group, label, x=random.normal(*shape), positions=at, **base, gradients=group == "gradients")
+        return Case(
+            group, label, x=random.normal(*shape), positions=at, **base, gradients=group == "gradients"
+        )
 
     def scattered(tokens: int, low: int, high: int) -> Tensor:
         return torch.from_numpy(low + random.generator.choice(high - low, tokens, replace=False))
@@ -425,6 +460,11 @@ _ROPE = CodeKey(
             {"positions[:, None]": "torch.arange(x.shape[-2])[:, None]"},
             {"positions[:, None]": "(positions[0] + torch.arange(x.shape[-2]))[:, None]"},
         ),
+        Mistake(
+            "positions_from_one",
+            "Every token is turned **one position too far**. At position 0 it should come back as it was.",
+            {"positions[:, None]": "(positions[:, None] + 1)"},
+        ),
         Mistake("base_ignored", "You always use 10,000, and **ignore `base`**.", {"base **": "10000 **"}),
         Mistake(
             "pairs_not_interleaved",
@@ -474,8 +514,13 @@ _ROPE = CodeKey(
             "indexed_along_batch",
             "One sequence works, but in a batch your angles line up with the **wrong axis**. The tokens are "
             "second from the end, however many axes stand in front.",
-            {"    a, b = ": "    cos, sin = (t.view(len(t), *[1] * (x.dim() - 2), -1) for t in (cos, sin))\n    a, b = "},
-            {"    a, b = ": "    if x.dim() == 4:\n        cos, sin = cos[:, None], sin[:, None]\n    a, b = "},
+            {
+                "    a, b = ": "    shape = len(cos), *[1] * (x.dim() - 2), -1\n"
+                "    cos, sin = cos.view(shape), sin.view(shape)\n    a, b = "
+            },
+            {
+                "    a, b = ": "    if x.dim() == 4:\n        cos, sin = cos[:, None], sin[:, None]\n    a, b = "
+            },
         ),
         Mistake(
             "axis_counted_from_front",
@@ -537,6 +582,18 @@ _ROPE_ATTENTION = CodeKey(
             {"attention(q, k, v,": "attention(q, k, rope(v, positions),"},
         ),
         Mistake(
+            "rotates_values_before_splitting",
+            "You turn **all of Q, K and V, before splitting** them into heads. Only queries and keys turn, and "
+            "each head turns its own.",
+            {"split_heads(part,": "split_heads(rope(part, torch.arange(x.shape[1])),", _BOTH_TURNED: "q, k"},
+            {"(x @ w_qkv)": "rope(x @ w_qkv, torch.arange(x.shape[1]))", _BOTH_TURNED: "q, k"},
+        ),
+        Mistake(
+            "keys_from_queries",
+            "Your turned keys are made from the **queries**. Look at what each call to `rope` is given.",
+            {"rope(k, positions)": "rope(q, positions)"},
+        ),
+        Mistake(
             "rotates_only_queries",
             "You turn **only the queries**, so a score depends on where the query is, and not on how far away "
             "the key is. Both must turn.",
@@ -550,10 +607,10 @@ _ROPE_ATTENTION = CodeKey(
         ),
         Mistake(
             "rotates_before_projecting",
-            "You turn the **tokens**, or all of Q, K and V together, and only then make the heads. The turn must "
-            "be the last thing that happens to a query or key before the dot product.",
+            "You turn the **tokens**, and then project them, which mixes the pairs up. The turn must be the last "
+            "thing that happens to a query or key before the dot product.",
             {"(x @ w_qkv)": "(rope(x, torch.arange(x.shape[1])) @ w_qkv)", _BOTH_TURNED: "q, k"},
-            {"(x @ w_qkv)": "rope(x @ w_qkv, torch.arange(x.shape[1]))", _BOTH_TURNED: "q, k"},
+            {_BOTH_TURNED: "(split_heads(rope(x, positions) @ w, num_heads) for w in w_qkv.chunk(3, 1)[:2])"},
         ),
         Mistake(
             "nothing_turned",
@@ -608,7 +665,9 @@ _ROPE_ATTENTION = CodeKey(
             "You return the merged heads as they are. The **output projection**, `w_out`, is missing.",
             {_OUTPUT: "merge_heads(heads)"},
         ),
-        Mistake("mask_ignored", "The mask has **no effect** on your result. Is it passed on?", {_MASK: "None"}),
+        Mistake(
+            "mask_ignored", "The mask has **no effect** on your result. Is it passed on?", {_MASK: "None"}
+        ),
         Mistake(
             "mask_against_heads",
             "A mask with a batch axis lines up with your **heads**. As in chapter 06, it needs an axis of size "

@@ -71,7 +71,9 @@ _ADDING_OR_CONCATENATING = QuestionKey(
                     "sqrt(D)",
                 ),
                 Slip("divides_by_one_length", "You have divided by **one** of the two lengths.", "1"),
-                Slip("mean_for_deviation", "That is the cosine's **mean**. How far does it stray from it?", "0"),
+                Slip(
+                    "mean_for_deviation", "That is the cosine's **mean**. How far does it stray from it?", "0"
+                ),
             ),
         ),
     },

@@ -39,7 +39,9 @@ def _spans(text: Tensor, length: int) -> Tensor:
 
 def _losses(model: SchemeModel, spans: Tensor, mask: Tensor) -> Float[Tensor, "batch positions"]:
     logits, targets = model(spans[:, :-1], mask), spans[:, 1:]
-    return nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(targets)
+    return nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(
+        targets
+    )
 
 
 @experiment()

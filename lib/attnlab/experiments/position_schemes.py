@@ -13,8 +13,6 @@ from attnlab.layers import MultiHeadAttention, SelfAttention
 SCHEMES = ("none", "learned", "sinusoidal", "relative bias", "RoPE")
 REACH = 8
 _HEADS = 4
-# Adam moves a weight by about the learning rate per step, which is too slow for a bias that must reach 5 or so.
-_BIAS_GAIN = 8
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class SchemeModel(nn.Module):
     ) -> Tensor:
         """Use PyTorch's layer, which adds a float `attn_mask` to its scaled scores."""
         batch, tokens, dim = x.shape
-        bias = self.pieces.relative_bias(_BIAS_GAIN * self.table, tokens).float()
+        bias = self.pieces.relative_bias(self.table, tokens).float()
         if mask is not None:
             bias = torch.where(mask, bias, -math.inf)
         tokens_first = x.transpose(0, 1)

@@ -1,4 +1,4 @@
-"""Chapter 07: telling real runs of words from the same words shuffled."""
+"""Chapter 07: telling the opening words of a real sentence from the same words shuffled."""
 
 import re
 from collections import Counter
@@ -17,45 +17,51 @@ WORDS = 8
 _VOCABULARY = 300
 _DIM = 32
 _BATCH = 32
-_TEST_RUNS = 2000
+
+
+def _openings(stories: Sequence[str]) -> list[list[str]]:
+    """Return each long enough sentence's first words, without the capitals and punctuation that betray order."""
+    sentences = (
+        re.findall(r"[\w']+", each) for story in stories for each in re.split(r"[.!?]", story.lower())
+    )
+    return [words[:WORDS] for words in sentences if len(words) >= WORDS]
 
 
 @cache
-def _word_numbers() -> tuple[list[int], list[int]]:
-    """Return the training and held-out stories as words and punctuation marks. Rare words share number 0."""
+def _training_and_held_out() -> list[list[list[int]]]:
+    """Number the words of both parts. Rare words share the number 0."""
     stories = load_stories()
-    training, held_out = (
-        re.findall(r"[\w']+|\S", " ".join(part).lower()) for part in (stories[100:1100], stories[:100])
-    )
-    common = Counter(training).most_common(_VOCABULARY - 1)
+    parts = _openings(stories[200:2200]), _openings(stories[:200])
+    common = Counter(word for words in parts[0] for word in words).most_common(_VOCABULARY - 1)
     numbers = {word: number for number, (word, _) in enumerate(common, start=1)}
-    return [numbers.get(word, 0) for word in training], [numbers.get(word, 0) for word in held_out]
+    return [[[numbers.get(word, 0) for word in words] for words in part] for part in parts]
 
 
-def _real_and_shuffled(text: Tensor, count: int) -> tuple[Int[Tensor, "runs words"], Float[Tensor, " runs"]]:
-    """Return `count` runs of words labelled 1, then a shuffle of each labelled 0."""
-    real = text[torch.randint(len(text) - WORDS, (count, 1)) + torch.arange(WORDS)]
-    shuffled = real.gather(1, torch.rand(count, WORDS).argsort())
-    return torch.cat([real, shuffled]), torch.cat([torch.ones(count), torch.zeros(count)])
+def _with_shuffles(real: Tensor) -> tuple[Int[Tensor, "openings words"], Float[Tensor, " openings"]]:
+    """Return the real openings labelled 1, then a shuffle of each labelled 0."""
+    shuffled = real.gather(1, torch.rand(real.shape).argsort())
+    return torch.cat([real, shuffled]), torch.cat([torch.ones(len(real)), torch.zeros(len(real))])
 
 
-def _logit_of_real(model: SchemeModel, runs: Tensor) -> Float[Tensor, " runs"]:
-    return model(runs).mean(dim=(1, 2))
+def _logit_of_real(model: SchemeModel, openings: Tensor) -> Float[Tensor, " openings"]:
+    return model(openings).mean(dim=(1, 2))
 
 
 @experiment()
-def learn_order(pieces: Pieces, scheme: str, *, steps: int = 400, seeds: Sequence[int] = SEEDS) -> list[float]:
+def learn_order(
+    pieces: Pieces, scheme: str, *, steps: int = 800, seeds: Sequence[int] = SEEDS
+) -> list[float]:
     """Return each seed's accuracy on held-out stories. The model has no mask, and averages over its tokens."""
-    training, held_out = map(torch.tensor, _word_numbers())
+    training, held_out = map(torch.tensor, _training_and_held_out())
 
     def make() -> SchemeModel:
         return SchemeModel(pieces, scheme, vocabulary=_VOCABULARY, dim=_DIM, longest=WORDS, outputs=1)
 
     def loss(model: SchemeModel) -> Tensor:
-        runs, labels = _real_and_shuffled(training, _BATCH)
-        return nn.functional.binary_cross_entropy_with_logits(_logit_of_real(model, runs), labels)
+        openings, labels = _with_shuffles(training[torch.randint(len(training), (_BATCH,))])
+        return nn.functional.binary_cross_entropy_with_logits(_logit_of_real(model, openings), labels)
 
     models = train_each_seed(make, loss, scheme, steps, 1e-2, seeds)
-    runs, labels = _real_and_shuffled(held_out, _TEST_RUNS)
+    openings, labels = _with_shuffles(held_out)
     with torch.no_grad():
-        return [float(((_logit_of_real(model, runs) > 0) == labels).float().mean()) for model in models]
+        return [float(((_logit_of_real(model, openings) > 0) == labels).float().mean()) for model in models]
