@@ -22,7 +22,7 @@ def number(points: float) -> str:
 def entry(value: Any) -> str:
     if isinstance(value, np.bool_):
         return "T" if value else "F"
-    return f"{value:.2f}" if isinstance(value, np.floating) and abs(value) < 1000 else f"{value:.4g}"
+    return f"{value:z.2f}" if isinstance(value, np.floating) and abs(value) < 1000 else f"{value:.4g}"
 
 
 def prose(text: str) -> Markup:

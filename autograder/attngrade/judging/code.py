@@ -9,15 +9,8 @@ from attngrade import course
 from attngrade.declarations import Code
 from attngrade.judging import comparing, exceptions
 from attngrade.judging.keys import CORE, Case, CodeKey, Random, key_for
-from attngrade.judging.matching import (
-    Match,
-    Matcher,
-    Trial,
-    as_compared,
-    as_expected,
-    same_form,
-    tolerance_for,
-)
+from attngrade.judging.matching import Match, Matcher, Trial
+from attngrade.judging.summaries import as_compared, as_expected, same_form, tolerance_for
 from attngrade.judging.verdict import Mark, Status, Verdict, not_started, share_of
 from attngrade.running.messages import Outcome, Reply, Request
 from attngrade.running.runner import run

@@ -70,7 +70,7 @@ def describe_difference(actual: Outcome, expected: Outcome, tolerance: float) ->
     if not expected.outputs:
         return f"Your list {_how_lists_differ(actual.strings, expected.strings)}"
     index, mine, right = _first_wrong_output(actual, expected, tolerance)
-    subject = "Your result" if len(expected.outputs) == 1 else f"Item {index} of your result"
+    subject = "Your result" if len(expected.outputs) == 1 else f"Item `[{index}]` of your result"
     return f"{subject} {_how_arrays_differ(mine, right, tolerance)}"
 
 
@@ -129,6 +129,8 @@ def _how_arrays_differ(actual: np.ndarray, expected: np.ndarray, tolerance: floa
     )
     if 0 < len(rows) < wrong.shape[-2]:
         return f"is wrong only in row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_PICTURE_SIDE]))}."
+    if wrong.size == 1:
+        return f"is {actual.item():.4g}, but it should be {expected.item():.4g}."
     return f"has the right shape, but {wrong.sum()} of its {wrong.size} entries are wrong."
 
 

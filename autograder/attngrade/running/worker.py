@@ -3,12 +3,14 @@
 import builtins
 import linecache
 import os
+import random
 import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from attngrade.running import wire
@@ -50,7 +52,9 @@ def serve(jobs_fd: int, replies_fd: int) -> None:
 
 
 def _do(job: Job, announce: Callable[[int], None]) -> Reply:
-    torch.default_generator.manual_seed(0)
+    # The same submission gets the same grade, whichever source of random numbers it draws from.
+    for seed in (torch.default_generator.manual_seed, np.random.seed, random.seed):
+        seed(0)
     namespace: dict[str, Any] = {"__name__": "__main__"}
     exec(job.imports, namespace)
     # The references get globals of their own, so that nothing the student rebinds can break them.

@@ -1,15 +1,13 @@
 """Chapter 03: constructed scenes of two Fashion-MNIST items on a 2×2 grid, with template captions."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal
 
 import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from attnlab.data import DATA_DIR
+from attnlab.data import Split, load_fashion_mnist
 
 # In the order of Fashion-MNIST's labels, so that an item's label is its word.
 ITEMS = ("T-shirt", "trousers", "pullover", "dress", "coat", "sandal", "shirt", "trainer", "bag", "boot")
@@ -20,14 +18,6 @@ CAPTION_LENGTH = 7
 # Where a caption names its two items.
 ITEM_STEPS = [0, 4]
 ITEM_SIDE = 28
-
-Split = Literal["train", "test"]
-
-
-@cache
-def _load(split: Split) -> tuple[np.ndarray, np.ndarray]:
-    with np.load(DATA_DIR / "fashion_mnist" / "fashion_mnist.npz") as file:
-        return file[f"{split}_images"], file[f"{split}_labels"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +30,7 @@ class Scenes:
 
     @classmethod
     def draw(cls, count: int, split: Split) -> "Scenes":
-        images, labels = _load(split)
+        images, labels = load_fashion_mnist(split)
         picked = torch.randint(len(images), (count, 2)).numpy(force=True)
         regions = torch.rand(count, len(PLACES)).argsort()[:, :2].sort().values
         cells = torch.zeros(count, len(PLACES), ITEM_SIDE, ITEM_SIDE)
@@ -59,7 +49,7 @@ def spell(caption: Int[Tensor, " steps"]) -> list[str]:
 
 def one_of_each(*items: str) -> Float[Tensor, "1 pixels 2 2"]:
     """Return a feature map of four items, in which a region's features are simply its pixels."""
-    images, labels = _load("test")
+    images, labels = load_fashion_mnist("test")
     picked = [np.flatnonzero(labels == ITEMS.index(item))[0] for item in items]
     return (torch.tensor(images[picked]) / 255).flatten(1).T.reshape(1, -1, 2, 2)
 

@@ -7,13 +7,12 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from attnlab.data import load_stories
+from attnlab.experiments.characters import ALPHABET_SIZE, training_and_held_out, windows
 from attnlab.experiments.position_schemes import Pieces, SchemeModel
 from attnlab.experiments.seeds import SEEDS, experiment, train_each_seed
 
 TRAINING_LENGTH = 32
 TEST_LENGTH = 128
-_ASCII = 128
 _DIM = 64
 _BATCH = 16
 _TEST_BATCHES = 16
@@ -28,17 +27,11 @@ class Result:
     recent_past: Float[Tensor, "seeds positions"]
 
 
-def _encode(stories: Sequence[str]) -> Tensor:
-    return torch.tensor(list(" ".join(stories).encode("ascii", errors="replace")))
-
-
-def _spans(text: Tensor, length: int) -> Tensor:
-    """Return random windows, each with the character that follows it."""
-    return text[torch.randint(len(text) - length, (_BATCH, 1)) + torch.arange(length + 1)]
-
-
-def _losses(model: SchemeModel, spans: Tensor, mask: Tensor) -> Float[Tensor, "batch positions"]:
-    logits, targets = model(spans[:, :-1], mask), spans[:, 1:]
+def _losses(
+    model: SchemeModel, batch: tuple[Tensor, Tensor], mask: Tensor
+) -> Float[Tensor, "batch positions"]:
+    inputs, targets = batch
+    logits = model(inputs, mask)
     return nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(
         targets
     )
@@ -54,24 +47,25 @@ def train_short_test_long(
     seeds: Sequence[int] = SEEDS,
 ) -> Result:
     """A learned table gets TEST_LENGTH rows, of which training reaches only the first TRAINING_LENGTH."""
-    stories = load_stories()
-    training, held_out = _encode(stories[100:1100]), _encode(stories[:100])
+    training, held_out = training_and_held_out()
     short_mask, long_mask = causal_mask(TRAINING_LENGTH), causal_mask(TEST_LENGTH)
 
     def make() -> SchemeModel:
-        return SchemeModel(pieces, scheme, vocabulary=_ASCII, dim=_DIM, longest=TEST_LENGTH, outputs=_ASCII)
+        return SchemeModel(
+            pieces, scheme, vocabulary=ALPHABET_SIZE, dim=_DIM, longest=TEST_LENGTH, outputs=ALPHABET_SIZE
+        )
 
     def loss(model: SchemeModel) -> Tensor:
-        return _losses(model, _spans(training, TRAINING_LENGTH), short_mask).mean()
+        return _losses(model, windows(training, _BATCH, TRAINING_LENGTH), short_mask).mean()
 
     # Drawn before training, from a fixed seed, so that every scheme is tested on the same windows.
     torch.manual_seed(0)
-    batches = [_spans(held_out, TEST_LENGTH) for _ in range(_TEST_BATCHES)]
+    batches = [windows(held_out, _BATCH, TEST_LENGTH) for _ in range(_TEST_BATCHES)]
     models = train_each_seed(make, loss, scheme, steps, 1e-2, seeds)
 
     @torch.no_grad()
     def test(mask: Tensor) -> Float[Tensor, "seeds positions"]:
-        by_model = [torch.cat([_losses(model, spans, mask) for spans in batches]) for model in models]
+        by_model = [torch.cat([_losses(model, batch, mask) for batch in batches]) for model in models]
         return torch.stack(by_model).mean(dim=1).cpu()
 
     return Result(test(long_mask), test(long_mask.triu(1 - TRAINING_LENGTH)))

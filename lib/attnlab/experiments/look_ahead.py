@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from attnlab.data import load_stories
+from attnlab.experiments.characters import ALPHABET_SIZE, encode, training_and_held_out, windows
 from attnlab.experiments.seeds import SEEDS, experiment, train_each_seed
 from attnlab.layers import MultiHeadAttention, SelfAttention
 
@@ -15,7 +15,6 @@ MakeMask = Callable[[int], Tensor]
 
 WINDOW = 16
 PROMPT = "One day, "
-_ASCII = 128
 _DIM = 64
 _HEADS = 4
 _BATCH = 32
@@ -35,9 +34,11 @@ class _Model(nn.Module):
     def __init__(self, attend: MultiHeadAttention, make_mask: MakeMask | None) -> None:
         super().__init__()
         self.make_mask = make_mask
-        self.character, self.position = nn.Embedding(_ASCII, _DIM), nn.Embedding(WINDOW, _DIM)
+        self.character, self.position = nn.Embedding(ALPHABET_SIZE, _DIM), nn.Embedding(WINDOW, _DIM)
         self.attention = SelfAttention(attend, _DIM, _HEADS)
-        self.read_out = nn.Sequential(nn.Linear(_DIM, 2 * _DIM), nn.ReLU(), nn.Linear(2 * _DIM, _ASCII))
+        self.read_out = nn.Sequential(
+            nn.Linear(_DIM, 2 * _DIM), nn.ReLU(), nn.Linear(2 * _DIM, ALPHABET_SIZE)
+        )
 
     def forward(self, text: Int[Tensor, "batch tokens"]) -> Float[Tensor, "batch tokens characters"]:
         tokens = text.shape[1]
@@ -48,22 +49,12 @@ class _Model(nn.Module):
         return logits
 
 
-def _encode(text: str) -> Int[Tensor, " characters"]:
-    return torch.tensor(list(text.encode("ascii", errors="replace")))
-
-
-def _windows(text: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Return random windows, and the character that follows each of their characters."""
-    spans = text[torch.randint(len(text) - WINDOW, (count, 1)) + torch.arange(WINDOW + 1)]
-    return spans[:, :-1], spans[:, 1:]
-
-
 def _share_right(logits: Tensor, targets: Tensor) -> float:
     return float((logits.argmax(-1) == targets).float().mean())
 
 
 def _write(model: _Model, length: int = 70) -> str:
-    text = _encode(PROMPT)
+    text = encode(PROMPT)
     for _ in range(length):
         logits = model(text[None, -WINDOW // 2 :])[0, -1]
         text = torch.cat([text, torch.distributions.Categorical(logits=2 * logits).sample()[None]])
@@ -75,16 +66,15 @@ def learn_next_character(
     attend: MultiHeadAttention, make_mask: MakeMask | None, *, steps: int = 600, seeds: Sequence[int] = SEEDS
 ) -> Result:
     """Train on whole windows. Test on whole windows, and again with each character's future cut off."""
-    stories = load_stories()
-    training, held_out = _encode(" ".join(stories[100:1100])), _encode(" ".join(stories[:100]))
+    training, held_out = training_and_held_out()
 
     def loss(model: _Model) -> Tensor:
-        inputs, targets = _windows(training, _BATCH)
+        inputs, targets = windows(training, _BATCH, WINDOW)
         return nn.functional.cross_entropy(model(inputs).flatten(0, 1), targets.flatten())
 
     label = "causal mask" if make_mask else "no mask"
     models = train_each_seed(lambda: _Model(attend, make_mask), loss, label, steps, 5e-3, seeds)
-    inputs, targets = _windows(held_out, _TEST_WINDOWS)
+    inputs, targets = windows(held_out, _TEST_WINDOWS, WINDOW)
 
     def from_the_past(model: _Model) -> Tensor:
         return torch.stack([model(inputs[:, : seen + 1])[:, -1] for seen in range(WINDOW)], dim=1)

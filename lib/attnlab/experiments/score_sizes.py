@@ -4,12 +4,11 @@ import math
 import timeit
 from collections.abc import Callable, Mapping, Sequence
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from attnlab.data import DATA_DIR
+from attnlab.data import load_fashion_mnist
 from attnlab.experiments.seeds import SEEDS
 from attnlab.training import progress_bar
 
@@ -40,9 +39,9 @@ def matching(samples: int, width: int, generator: torch.Generator) -> tuple[Tens
 
 def photographs() -> Pairs:
     """Take the same randomly chosen pixels of two unrelated pictures, each pixel at mean 0 and variance 1."""
-    with np.load(DATA_DIR / "fashion_mnist" / "fashion_mnist.npz") as file:
-        # The border is nearly always black.
-        pixels = torch.from_numpy(file["test_images"][:, 4:24, 4:24]).flatten(1).float()
+    images, _ = load_fashion_mnist("test")
+    # The border is nearly always black.
+    pixels = torch.tensor(images[:, 4:24, 4:24]).flatten(1).float()
     pixels = (pixels - pixels.mean(0)) / pixels.std(0)
 
     def pairs(samples: int, width: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:

@@ -8,9 +8,9 @@ from time import monotonic
 
 import numpy as np
 from jaxtyping import Float, Int
-from tqdm import tqdm
 
 from attnlab.data import DATA_DIR
+from attnlab.training import progress_bar
 
 Tokenize = Callable[[str], list[str]]
 BagOfWords = Callable[[list[list[str]], list[str]], np.ndarray]
@@ -98,8 +98,7 @@ def compare(
     order = np.random.default_rng(seed).permutation(len(whole.paragraphs)).tolist()
     found: dict[str, list[np.ndarray]] = {name: [] for name in methods}
     sizes: list[int] = []
-    layout = "{desc:<28}{percentage:3.0f}% |{bar:24}| {elapsed} gone, {remaining} to go"
-    with tqdm(total=sum(size**_GROWTH for size in SIZES), file=sys.stdout, bar_format=layout) as bar:
+    with progress_bar(sum(size**_GROWTH for size in SIZES), "searching") as bar:
         for size in SIZES:
             bar.set_description_str(f"searching {size} paragraphs")
             start = monotonic()
