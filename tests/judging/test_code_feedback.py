@@ -89,7 +89,7 @@ def test_a_failure_points_to_the_broken_prerequisite_that_it_uses():
     ("result", "words"),
     [
         ("None", "returns `None`"),
-        ("right, right", "returns a tuple of 2"),
+        ("right, right", "returns a tuple or list of 2"),
         ("right.detach().numpy()", "returns a NumPy array"),
         ("right[None]", "has shape (1, 2, 4), but it should have shape (2, 4)"),
         ("right.long()", "holds integers"),
@@ -192,6 +192,24 @@ def test_the_library_of_this_or_a_later_chapter_earns_nothing(exercise, source):
 def test_the_library_of_an_earlier_chapter_is_allowed():
     source = reference("attention").replace("scores.softmax(dim=-1)", "softmax(scores)")
     assert verdict_on_source("attention", "from attnlab.qkv import softmax", source).passed
+
+
+def test_a_pair_may_be_returned_as_a_list():
+    source = reference("dot_product_moments").replace(
+        "scores.mean(), scores.var()", "[scores.mean(), scores.var()]"
+    )
+    assert verdict_on_source("dot_product_moments", source).passed
+
+
+def test_an_entry_that_is_never_set_cannot_pass_by_luck():
+    source = (
+        "def term_frequency(c):\n    s = c.sum(1, keepdims=True)\n    return np.divide(c, s, where=s > 0)"
+    )
+    assert not any(verdict_on_source("term_frequency", source, seed=seed).passed for seed in range(10))
+
+
+def test_the_dtype_counts_where_the_text_asks_for_it():
+    assert verdict_on_source("rope", reference("rope").replace(".to(x)", "")).mistake == "changes_dtype"
 
 
 def test_a_name_reused_for_a_tensor_is_explained():

@@ -104,7 +104,7 @@ def rope__float64_matrices(x, positions, base=10000.0):
             angle = position / base ** (pair / dim)
             turn = torch.tensor(np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]))
             result[..., token, pair : pair + 2] = x[..., token, pair : pair + 2].double() @ turn
-    return result
+    return result.to(x.dtype)
 
 
 def rope_attention__positions_from_one(x, w_qkv, w_out, num_heads, mask=None):

@@ -114,7 +114,9 @@ def _read_numbers(value: Any, shape: tuple[int, ...]) -> np.ndarray:
         array = np.array(_to_floats(value), dtype=float)
     except (ValueError, TypeError, ArithmeticError) as error:
         raise UnreadableError(f"This should be {_describe(shape)}, without quotes or units.") from error
-    # A row and a column both serve as a vector.
+    # A row, a column and a list of pairs all serve as a vector.
+    if shape == (array.size,):
+        return array.ravel()
     if array.squeeze().shape != shape:
         raise UnreadableError(
             f"This should be {_describe(shape)}, but you gave {_describe(array.squeeze().shape)}."

@@ -16,6 +16,7 @@ from attngrade.running.messages import Outcome, Reply, Request
 from attngrade.running.runner import run
 
 _INPUTS_UNCHANGED = "inputs unchanged"
+_DTYPE_KEPT = "dtype kept"
 
 
 class CodeJudge:
@@ -44,11 +45,13 @@ class CodeJudge:
         }
         if any(hasattr(value, "shape") for value in self.cases[0].call.arguments.values()):
             passed[_INPUTS_UNCHANGED] = not any(trial.actual.changed_inputs for trial in trials)
+        if self.key.keeps_dtype:
+            passed[_DTYPE_KEPT] = all(trial.actual.dtype == trial.expected.dtype for trial in trials)
         marks = tuple(Mark(group, ok) for group, ok in passed.items())
         if passed[CORE] and self._repeats_its_draws(reply):
             return self._failed(
-                "Your draws have the right frequencies, but they are **the same on every call**. Do not set a "
-                "seed inside the function: each call needs new random numbers.",
+                "Your draws have the right frequencies, but they are **the same on every call**. Do not "
+                "set a seed inside the function: each call needs new random numbers.",
                 mistake="same_draws_every_call",
             )
         if all(passed.values()):
@@ -80,8 +83,10 @@ class CodeJudge:
         for ban in self.exercise.off_limits:
             if reply.banned in ban.torch_names:
                 return self._failed(
-                    f"Your answer calls `{reply.banned}`. This exercise is to build it without {ban.description}.",
-                    f"If yours does not, an import may have replaced `{name}`: run the cell with your function again.",
+                    f"Your answer calls `{reply.banned}`. This exercise is to build it without "
+                    f"{ban.description}.",
+                    f"If yours does not, an import may have replaced `{name}`: run the cell with your "
+                    "function again.",
                     mistake="calls_built_in",
                 )
         return None
@@ -115,7 +120,14 @@ class CodeJudge:
             return self._with_case(self._unlisted(wrong[0]), wrong[0])
         if wrong := [trial for trial in ordered if trial.wrong_gradients]:
             return self._with_case(self._gradient_fault(wrong[0]), wrong[0])
-        changed = next(trial.actual.changed_inputs[0] for trial in trials if trial.actual.changed_inputs)
+        changed = next((name for trial in trials for name in trial.actual.changed_inputs), None)
+        if changed is None:
+            other = next(trial for trial in trials if trial.actual.dtype != trial.expected.dtype)
+            return self._failed(
+                f"Your numbers are right, but their **dtype** is `{other.actual.dtype}`, and the next "
+                f"matrix product needs `{other.expected.dtype}`.",
+                mistake="changes_dtype",
+            )
         return self._failed(
             f"Your results are right, but your function **changes its input** `{changed}`, so the caller's "
             "data is damaged. Look for `-=`, `/=`, an assignment to `[...]`, or a method that ends in `_`.",

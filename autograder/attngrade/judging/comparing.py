@@ -113,7 +113,9 @@ def _how_arrays_differ(actual: np.ndarray, expected: np.ndarray, tolerance: floa
         kind = _KINDS.get(actual.dtype.kind, "complex numbers")
         return f"holds {kind}, but it should hold {_KINDS[expected.dtype.kind]}."
     if not np.isfinite(actual).all():
-        return "contains NaN or infinity. Look for an `exp` that overflows, 0 ÷ 0, or infinity times 0."
+        return (
+            "contains NaN or infinity. Look for an `exp` that overflows, 0 ÷ 0, ∞ × 0, or an entry never set."
+        )
     if expected.dtype.kind == "f" and expected.size > 1 and expected.any():
         if not actual.any():
             return "is all zeros."

@@ -96,6 +96,8 @@ class CodeKey:
     mistakes: Sequence[Mistake]
     # As a share of the largest expected entry.
     tolerance: float = 1e-3
+    # Set this only if the text asks for it. Otherwise a result in any floating-point type passes.
+    keeps_dtype: bool = False
 
 
 @dataclass(frozen=True)

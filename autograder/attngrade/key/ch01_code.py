@@ -39,7 +39,7 @@ def _tokenize_cases(random: Random) -> list[Case]:
         Case("inside words", "an apostrophe and a hyphen", text=f"The {one}'s {two}-{three} isn't here"),
         Case("inside words", "punctuation with no space after it", text=f"{four},{one}/{two}...{three}?!"),
         Case("digits", "numbers", text=f"On 3rd May 19{number} the B{number} cost $3.50"),
-        Case("beyond ASCII", "accented letters", text=f"École, café and naïve {one}"),
+        Case("beyond ASCII", "accented letters", text=f"École, café and naïve {one} in Łódź and Αθήνα"),
         Case("beyond ASCII", "a dash and curly quotes", text=f"“{two}”—{four}"),
         Case("no tokens", "an empty text", text=""),
         Case("no tokens", "nothing but punctuation", text="... ?!"),

@@ -321,7 +321,14 @@ def _sampler_cases(random: Random) -> list[Case]:
         # Asked twice, to catch a seed that is set inside the function.
         *[counted("the same weights in every row", uneven, 100)] * 2,
         case("zero weights", "weights of 0", gaps, 400, sampling.impossible_draws(gaps)),
-        case("one row", "a batch of one", np.eye(4)[[2]], 1, _ONLY_THE_FORM),
+        case("other inputs", "a batch of one", np.eye(4)[[2]], 1, _ONLY_THE_FORM),
+        case(
+            "other inputs",
+            "float32 weights, which sum to 1 only roughly",
+            random.normal(40, 4).softmax(-1).numpy(),
+            1,
+            _ONLY_THE_FORM,
+        ),
     ]
 
 
@@ -330,7 +337,7 @@ _DRAW = "torch.multinomial(weights, num_samples=1).squeeze(1)"
 _SAMPLE_REGIONS = CodeKey(
     reference=captioning.sample_regions,
     cases=_sampler_cases,
-    groups={CORE: 5, "zero weights": 1, "one row": 1},
+    groups={CORE: 5, "zero weights": 1, "other inputs": 1},
     mistakes=(
         Mistake(
             "argmax_for_sampling",
@@ -437,7 +444,7 @@ def _reinforce_cases(random: Random) -> list[Case]:
             scores=scores,
             choices=choices,
             rewards=random.distinct(tries + 1)[:tries] - 5,
-            baselines=torch.zeros(tries) if group == CORE else random.normal(tries) / 4 - 1,
+            baselines=torch.zeros(tries) if group in (CORE, "large scores") else random.normal(tries) / 4 - 1,
             gradients=True,
             summary=_CONSTANTS if group == "constants" else each_try,
         )

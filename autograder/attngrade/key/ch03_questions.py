@@ -100,6 +100,16 @@ _HAND_REINFORCE = QuestionKey(
                     lambda n: n.estimate - n.J,
                 ),
                 Slip(
+                    "counts_from_one",
+                    "This belongs to the region **before** c. Regions are numbered from 0.",
+                    lambda n: (n.R[n.c - 1] - n.J) * (np.roll(_one_hot(n), -1) - n.a),
+                ),
+                Slip(
+                    "uses_every_reward",
+                    "You used **each region's own** reward. One draw reveals only one reward.",
+                    lambda n: (n.R - n.J) * _direction(n),
+                ),
+                Slip(
                     "advantage_reversed",
                     "The **signs** are reversed. The advantage is the reward minus the baseline.",
                     lambda n: n.estimate * (n.J - n.R[n.c]) / n.R[n.c],

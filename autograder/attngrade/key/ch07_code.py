@@ -40,8 +40,8 @@ _ADD_POSITIONS = CodeKey(
     mistakes=(
         Mistake(
             "indexed_along_batch",
-            "Your positions run along the **batch**: sequence 0 gets row 0, sequence 1 gets row 1. Code "
-            "written for (tokens, batch, dim) does that. Here the tokens are the second axis.",
+            "You count positions along the **batch** axis, as code written for (tokens, batch, dim) does. "
+            "Here the tokens are the second axis.",
             {"x.shape[1]": "len(x)", _ROWS: f"{_ROWS}[:, None]"},
             {"x.shape[1]": "len(x)"},
         ),
@@ -125,8 +125,8 @@ _FREQUENCY_MISTAKES = (
     ),
     Mistake(
         "exponent_reaches_one",
-        "Your exponents run all the way **to 1**, as `linspace` makes them. They go up in steps of 2 ÷ dim, and "
-        "stop one step short.",
+        "Your exponents run all the way **to 1**, as `linspace` makes them. They go up in steps of 2 ÷ "
+        "dim, and stop one step short.",
         {_EXPONENT: "-torch.linspace(0, 1, dim // 2).double()"},
     ),
     Mistake(
@@ -148,8 +148,8 @@ _FREQUENCY_MISTAKES = (
     ),
     Mistake(
         "angles_in_half_precision",
-        "Small positions are right, but large ones are not: your angles are rounded to **16 bits**. Work them "
-        "out in float32 or float64.",
+        "Small positions are right, but large ones are not: your angles are rounded to **16 bits**. Work "
+        "them out in float32 or float64.",
         {"* frequencies": "* frequencies\n    angles = angles.half().double()"},
         {"* frequencies": "* frequencies\n    angles = angles.bfloat16().double()"},
     ),
@@ -203,7 +203,8 @@ _SINUSOIDAL_POSITIONS = CodeKey(
         ),
         Mistake(
             "sine_and_cosine_swapped",
-            "Sine and cosine have **changed places**. Even columns hold the sines, so position 0 reads 0, 1, 0, 1.",
+            "Sine and cosine have **changed places**. Even columns hold the sines, so position 0 reads 0, "
+            "1, 0, 1.",
             {_SINE_AND_COSINE: "[angles.cos(), angles.sin()]"},
         ),
         Mistake(
@@ -244,8 +245,8 @@ _SINUSOIDAL_POSITIONS = CodeKey(
         ),
         Mistake(
             "extra_batch_axis",
-            "The numbers are right, but there is an **extra axis** of size 1. Return (length, dim), and leave "
-            "the batch to broadcasting.",
+            "The numbers are right, but there is an **extra axis** of size 1. Return (length, dim), and "
+            "leave the batch to broadcasting.",
             {".float()": ".float()[None]"},
             {".float()": ".float()[:, None]"},
         ),
@@ -344,13 +345,14 @@ _RELATIVE_BIAS = CodeKey(
         ),
         Mistake(
             "offset_sign_lost",
-            "A key before its query gets the **same bias** as one equally far after it. Keep the offset's sign.",
+            "A key before its query gets the **same bias** as one equally far after it. Keep the offset's "
+            "sign.",
             {_OFFSETS: f"({_OFFSETS}).abs()"},
         ),
         Mistake(
             "far_keys_not_clipped",
-            "Near keys are right, but far ones **run off the table**, or wrap round it. Beyond its reach, a key "
-            "uses the column at that end.",
+            "Near keys are right, but far ones **run off the table**, or wrap round it. Beyond its reach, "
+            "a key uses the column at that end.",
             {_CLAMP: ""},
             {_CLAMP: ".clamp(max=reach)"},
             {_LOOKUP: "table[:, (offsets + reach) % table.shape[1]]"},
@@ -362,8 +364,8 @@ _RELATIVE_BIAS = CodeKey(
         ),
         Mistake(
             "clipped_too_soon",
-            "You never read an **outermost column**. Both −R and R are in the table, and `clamp` includes both "
-            "its limits.",
+            "You never read an **outermost column**. Both −R and R are in the table, and `clamp` includes "
+            "both its limits.",
             {_CLAMP: ".clamp(-reach, reach - 1)"},
             {_CLAMP: ".clamp(1 - reach, reach - 1)"},
         ),
@@ -375,13 +377,14 @@ _RELATIVE_BIAS = CodeKey(
         ),
         Mistake(
             "reach_is_float",
-            "Your column numbers are **floats**, which cannot index. `/` always gives a float: divide with `//`.",
+            "Your column numbers are **floats**, which cannot index. `/` always gives a float: divide with "
+            "`//`.",
             {"// 2": "/ 2"},
         ),
         Mistake(
             "centre_misplaced",
-            "Offset 0 does not land on the table's **middle column**. Find the reach R from the table's width, "
-            "which is 2R + 1, and count columns from 0.",
+            "Offset 0 does not land on the table's **middle column**. Find the reach R from the table's "
+            "width, which is 2R + 1, and count columns from 0.",
             {_LOOKUP: "table[:, (offsets + tokens - 1).clamp(0, 2 * reach)]"},
             {"table.shape[1] // 2": "tokens - 1"},
             {"table.shape[1] // 2": "len(table) // 2"},
@@ -447,6 +450,7 @@ _WRONG_WAY = Mistake(
 _ROPE = CodeKey(
     reference=positions.rope,
     cases=_rope_cases,
+    keeps_dtype=True,
     groups={CORE: 4, "batches": 2, "any positions": 2, "another base": 1, "gradients": 1},
     tolerance=_TOLERANCE_FOR_LARGE_ANGLES,
     mistakes=(
@@ -455,8 +459,8 @@ _ROPE = CodeKey(
         *_FREQUENCY_MISTAKES,
         Mistake(
             "positions_ignored",
-            "You number the tokens 0, 1, 2, … yourself, and **ignore `positions`**, or all but its first entry. "
-            "Each token's position is given, and may be anything.",
+            "You number the tokens 0, 1, 2, … yourself, and **ignore `positions`**, or all but its first "
+            "entry. Each token's position is given, and may be anything.",
             {"positions[:, None]": "torch.arange(x.shape[-2])[:, None]"},
             {"positions[:, None]": "(positions[0] + torch.arange(x.shape[-2]))[:, None]"},
         ),
@@ -495,8 +499,8 @@ _ROPE = CodeKey(
         ),
         Mistake(
             "overwritten_too_soon",
-            "The first entry of each pair is right, but the second is computed from the **new** first entry. A "
-            "slice is a view, so writing to the tensor changes it. Compute both before you store either.",
+            "The first entry of each pair is right, but the second is computed from the **new** first entry. "
+            "Compute both before you store either.",
             {"a * sin + b": "(a * cos - b * sin) * sin + b"},
         ),
         Mistake(
@@ -577,14 +581,14 @@ _ROPE_ATTENTION = CodeKey(
         ),
         Mistake(
             "rotates_values",
-            "You turn the **values** too. They meet no dot product in which the turn could cancel, so the output "
-            "would depend on absolute position.",
+            "You turn the **values** too. They meet no dot product in which the turn could cancel, so the "
+            "output would depend on absolute position.",
             {"attention(q, k, v,": "attention(q, k, rope(v, positions),"},
         ),
         Mistake(
             "rotates_values_before_splitting",
-            "You turn **all of Q, K and V, before splitting** them into heads. Only queries and keys turn, and "
-            "each head turns its own.",
+            "You turn **all of Q, K and V, before splitting** them into heads. Only queries and keys turn, "
+            "and each head turns its own.",
             {"split_heads(part,": "split_heads(rope(part, torch.arange(x.shape[1])),", _BOTH_TURNED: "q, k"},
             {"(x @ w_qkv)": "rope(x @ w_qkv, torch.arange(x.shape[1]))", _BOTH_TURNED: "q, k"},
         ),
@@ -595,8 +599,8 @@ _ROPE_ATTENTION = CodeKey(
         ),
         Mistake(
             "rotates_only_queries",
-            "You turn **only the queries**, so a score depends on where the query is, and not on how far away "
-            "the key is. Both must turn.",
+            "You turn **only the queries**, so a score depends on where the query is, and not on how far "
+            "away the key is. Both must turn.",
             {"rope(k, positions)": "k"},
         ),
         Mistake(
@@ -607,15 +611,15 @@ _ROPE_ATTENTION = CodeKey(
         ),
         Mistake(
             "rotates_before_projecting",
-            "You turn the **tokens**, and then project them, which mixes the pairs up. The turn must be the last "
-            "thing that happens to a query or key before the dot product.",
+            "You turn the **tokens**, and then project them, which mixes the pairs up. The turn must be "
+            "the last thing that happens to a query or key before the dot product.",
             {"(x @ w_qkv)": "(rope(x, torch.arange(x.shape[1])) @ w_qkv)", _BOTH_TURNED: "q, k"},
             {_BOTH_TURNED: "(split_heads(rope(x, positions) @ w, num_heads) for w in w_qkv.chunk(3, 1)[:2])"},
         ),
         Mistake(
             "nothing_turned",
-            "This is plain multi-head attention: **position has no effect**. Is the result of `rope` kept, and "
-            "does each token get a position of its own?",
+            "This is plain multi-head attention: **position has no effect**. Is the result of `rope` kept, "
+            "and does each token get a position of its own?",
             {_BOTH_TURNED: "q, k"},
         ),
         Mistake(
@@ -627,8 +631,8 @@ _ROPE_ATTENTION = CodeKey(
         ),
         Mistake(
             "rope_changes_dtype",
-            "Your `rope` returns **float64** for a float32 input, and PyTorch will not multiply the two kinds. "
-            "Angles in float64 are fine, but convert the result back with `.to(x.dtype)`.",
+            "Your `rope` returns **float64** for a float32 input, and PyTorch will not multiply the two "
+            "kinds. Angles in float64 are fine, but convert the result back with `.to(x.dtype)`.",
             {"angles.cos().to(x), angles.sin().to(x)": "angles.cos(), angles.sin()"},
         ),
         _HALF_SPLIT,
@@ -640,12 +644,14 @@ _ROPE_ATTENTION = CodeKey(
         ),
         Mistake(
             "scales_twice",
-            "Your scores are **scaled twice**, or by the width without its root. `attention` already scales them.",
+            "Your scores are **scaled twice**, or by the width without its root. `attention` already "
+            "scales them.",
             {"= attention(q,": "= attention(q / math.sqrt(q.shape[-1]),"},
         ),
         Mistake(
             "no_scaling",
-            "Your scores are **not scaled** by the root of the head width. `attention` would do that for you.",
+            "Your scores are **not scaled** by the root of the head width. `attention` would do that for "
+            "you.",
             {"= attention(q,": "= attention(q * math.sqrt(q.shape[-1]),"},
         ),
         Mistake(
@@ -670,13 +676,14 @@ _ROPE_ATTENTION = CodeKey(
         ),
         Mistake(
             "mask_against_heads",
-            "A mask with a batch axis lines up with your **heads**. As in chapter 06, it needs an axis of size "
-            "1 for them.",
+            "A mask with a batch axis lines up with your **heads**. As in chapter 06, it needs an axis of "
+            "size 1 for them.",
             {_MASK: "mask"},
         ),
         Mistake(
             "mask_axis_misplaced",
-            "A mask with a batch axis works, but one **without** does not. Count the new axis's place from the end.",
+            "A mask with a batch axis works, but one **without** does not. Count the new axis's place from "
+            "the end.",
             {"unsqueeze(-3)": "unsqueeze(1)"},
         ),
     ),

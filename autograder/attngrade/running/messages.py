@@ -39,9 +39,11 @@ class Raised:
 class Outcome:
     """What one call did."""
 
-    # The type of what came back, such as "tensor", "None" or "tuple of 2".
+    # The type of what came back, such as "tensor", "None" or "tuple or list of 2".
     returned: str = ""
     outputs: list[np.ndarray] = field(default_factory=list)
+    # Of a single array or tensor, before `outputs` widened it.
+    dtype: str = ""
     # The result, if it is a list of strings.
     strings: list[str] = field(default_factory=list)
     # By argument name. An argument that the outputs are not connected to is left out.

@@ -5,7 +5,7 @@ import io
 import numbers
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -19,6 +19,8 @@ from attngrade.running.tracebacks import MAX_TEXT, describe_exception
 
 MAX_OUTPUT_ENTRIES = 100_000
 _MAX_OUTPUTS = 8
+# NumPy keeps seven freed buffers of each small size.
+_SPARE_BUFFERS = 8
 _MAX_CHARACTERS = 20_000
 # A run redirects the whole process's output, and a class is judged by several threads.
 _ONE_AT_A_TIME = threading.RLock()
@@ -61,7 +63,11 @@ def _run_once(function: Callable[..., Any], call: Call) -> Outcome:
     arguments = {name: _copy(leaves.get(name, value)) for name, value in call.arguments.items()}
     random_state = torch.get_rng_state()
     try:
+        _spoil_free_memory(arguments.values())
         result = function(*arguments.values())
+        # A list of tensors unpacks just as a tuple of them does.
+        if isinstance(result, list) and result and isinstance(result[0], Tensor):
+            result = tuple(result)
         outcome = _report(result)
         random = not torch.equal(random_state, torch.get_rng_state()) and _differs_again(
             function, call, outcome.outputs
@@ -75,6 +81,13 @@ def _run_once(function: Callable[..., Any], call: Call) -> Outcome:
         return replace(outcome, gradients=_gradients(result, leaves))
     except Exception as error:
         return replace(outcome, raised_in_backward=describe_exception(error))
+
+
+def _spoil_free_memory(arguments: Iterable[Any]) -> None:
+    """Fill NumPy's spare buffers with NaN, so that an entry that is never set cannot be 0 by luck."""
+    for array in (each for each in arguments if isinstance(each, np.ndarray)):
+        for size in (array.size, *array.shape):
+            _freed_at_once = [np.full(size, np.nan) for _ in range(_SPARE_BUFFERS)]
 
 
 def _copy(value: Any) -> Any:
@@ -105,7 +118,7 @@ def _differs_again(function: Callable[..., Any], call: Call, outputs: list[np.nd
 
 def _report(result: Any) -> Outcome:
     if not isinstance(result, list):
-        return Outcome(*_to_arrays(result))
+        return Outcome(*_to_arrays(result), dtype=str(getattr(result, "dtype", ""))[:MAX_TEXT])
     # Each item counts for at least one character, so that empty strings are bounded too.
     size = 0
     for item in result:
@@ -120,7 +133,7 @@ def _to_arrays(result: Any) -> tuple[str, list[np.ndarray]]:
     """Name the result's type, and take its numbers if it has any."""
     if isinstance(result, tuple):
         items = [_to_arrays(item)[1] for item in result[:_MAX_OUTPUTS] if not isinstance(item, tuple)]
-        return f"tuple of {len(result)}", [array for arrays in items for array in arrays]
+        return f"tuple or list of {len(result)}", [array for arrays in items for array in arrays]
     if isinstance(result, Tensor | np.ndarray) and np.prod(result.shape) > MAX_OUTPUT_ENTRIES:
         return f"very large array, of shape {tuple(result.shape)}", []
     if isinstance(result, Tensor):
