@@ -11,10 +11,11 @@ import subprocess
 import time
 from pathlib import Path
 
+import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support import ROOT, workbook
+from support import ROOT, assignment, workbook
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(
@@ -42,7 +43,7 @@ def page():
 
 @pytest.fixture
 def lab(tmp_path):
-    """Yield the address that `make lab` prints, with {} for a path."""
+    """Yield the address that `make lab` prints."""
     log = tmp_path / "lab.log"
     options = (
         "--no-browser --ip=127.0.0.1 --LabApp.expose_app_in_browser=True --LabApp.news_url=None "
@@ -74,6 +75,15 @@ def command(page, name, **arguments):
     page.evaluate(
         "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }", [name, arguments]
     )
+
+
+def open_chapter(page, lab, name):
+    page.goto(lab)
+    page.locator(".jp-DirListing-item", has_text=name).dblclick()
+    page.wait_for_function(
+        "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+    )
+    command(page, "application:toggle-left-area")
 
 
 def select(page, cell_id):
@@ -120,12 +130,7 @@ def contrast(card):
 
 
 def test_a_wrong_answer_is_diagnosed_fixed_and_saved(page, lab, tmp_path):
-    page.goto(lab)
-    page.locator(".jp-DirListing-item", has_text="06_multi_head").dblclick()
-    page.wait_for_function(
-        "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-    )
-    command(page, "application:toggle-left-area")
+    open_chapter(page, lab, "06_multi_head")
     select(page, "attention")
     command(page, "notebook:run-all-above")
 
@@ -149,3 +154,13 @@ def test_a_wrong_answer_is_diagnosed_fixed_and_saved(page, lab, tmp_path):
 
     command(page, "docmanager:save")
     assert re.search(r"\n  attention +5 of 5 +passed", workbook("check", tmp_path / "my work").stdout)
+
+
+def test_a_slider_redraws_its_figure(page, lab):
+    open_chapter(page, lab, "05_why")
+    command(page, "notebook:run-all-cells")
+    cells = nbformat.read(assignment("05"), 4).cells
+    cell = select(page, next(each.id for each in cells if "plots.slider" in each.source))
+    expect(cell.locator("img")).to_have_attribute("alt", re.compile("at width 64"))
+    cell.get_by_role("slider").press("ArrowRight")
+    expect(cell.locator("img")).to_have_attribute("alt", re.compile("at width 256"))
