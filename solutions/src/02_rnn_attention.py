@@ -470,8 +470,7 @@ if ready("bahdanau_scores", "bahdanau_weights"):
     wants = torch.tensor([[1.0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])  # a decoder state for each step
     identity = torch.eye(4)  # an encoder state for each word
     draw_attention(
-        bahdanau_scores(wants, identity.expand(3, 4, 4), -2 * identity, 4 * identity, torch.full((4,), 4.0))
-        + 4,  # only to keep the picture's numbers positive
+        bahdanau_scores(wants, identity.expand(3, 4, 4), -2 * identity, 4 * identity, torch.full((4,), 4.0)),
         "With tanh, vediamo attends equally to we and see, il to the, and cielo to sky.",
     )
 
@@ -507,7 +506,7 @@ but is twice as wide. Each encoder reads in both directions, as Bahdanau's did, 
 vector to its state.
 
 We test on new strings, without teacher forcing, and a string counts only if every letter is right. With three
-seeds for each model, this takes under a minute.
+seeds for each model, this takes about a minute.
 """
 
 # %%
@@ -538,7 +537,7 @@ if ready("bahdanau_context"):
 
 # %% [markdown]
 r"""
-Up to four letters, one vector is enough. At twelve, the plain model gets almost no string right, although it
+For three letters, one vector is enough. At twelve, the plain model gets almost no string right, although it
 was trained on that length, while the model with attention gets more than nine in ten. The wider model has
 over three times the parameters, and its fall comes only a little later. Where exactly the fall comes depends
 on the width and on how long we train.
@@ -585,11 +584,19 @@ def draw_alignment(english, italian):
 if ready("bahdanau_context"):
     draw_alignment("We see the sky.", "Vediamo il cielo.")
     draw_alignment("Give me a red pen.", "Dammi una penna rossa.")
-    draw_alignment("I saw them enter the bank.", "Li ho visti entrare in banca.")
+    draw_alignment("I'll take the elevator.", "Prenderò l'ascensore.")
 
 # %% [markdown]
 r"""
-MAPS
+*vediamo* means both *we* and *see*, and its largest weight is on one of those two. *cielo* looks at *sky*.
+Italian puts the colour after the noun, and for *rossa* the weights go back to *red*, out of the English
+order. Other rows are less sharp, and change with the seed: *il* may look at a neighbour of *the*, and
+*penna* may look more at *red* than at *pen*. They need not be sharp, because each encoder state also knows
+about the words around it.
+
+Its own translations are much worse than its maps. Only about one held-out sentence in eight comes out exactly
+as a volunteer wrote it. It met *sky* in just one training pair, so it knows where to look, but not what to
+write. Chapter 08 trains a transformer on the same pairs.
 
 Three maps could be luck, or our choice of examples. For a number, we take a small glossary of word pairs such
 as *cane* and *dog*, find them in all the held-out sentences, and count how often the Italian word's largest
@@ -606,8 +613,8 @@ if ready("bahdanau_context"):
 
 # %% [markdown]
 r"""
-The weights find the translation about nine times in ten, which is well beyond following the word order. The
-model was never shown a dictionary or an alignment, only whole sentences.
+Depending on the seed, the weights find the translation eight or nine times in ten. Following the word order
+finds it six times in ten. The model was never shown a dictionary or an alignment, only whole sentences.
 
 ### What is left when the RNN goes
 

@@ -94,7 +94,8 @@ _STEP_MISTAKES = (
     ),
     Mistake(
         "matrices_swapped",
-        "The two matrices have **changed places**. `w_x` is for the token, and `w_h` for the state.",
+        "The token and the state meet **each other's matrices**. `w_x` is for the token and `w_h` for the "
+        "state: check the products, or the order of the arguments in a call.",
         {"x @ w_x + h @ w_h": "x @ w_h + h @ w_x"},
     ),
     Mistake(
@@ -183,10 +184,11 @@ _RNN_UNROLL = CodeKey(
         ),
         Mistake(
             "loops_over_batch",
-            "Your loop runs over the **sentences** of the batch, as `for token in x` does. The tokens are on "
-            "axis 1.",
+            "Your loop takes the **sentences** of the batch, as `for token in x` and `x[i]` both do. The "
+            "tokens are on axis 1.",
             {"x.unbind(dim=1)": "x"},
             {"x.unbind(dim=1)": "x", _STACK: "torch.stack(states)"},
+            {"x.unbind(dim=1)": "(x[i] for i in range(x.shape[1]))"},
         ),
         Mistake(
             "counts_the_wrong_axis",
@@ -194,6 +196,17 @@ _RNN_UNROLL = CodeKey(
             "did you read? `len(x)` is the size of the first.",
             {"x.unbind(dim=1)": "(x[:, i] for i in range(len(x)))"},
             {"x.unbind(dim=1)": "(x[:, i] for i in range(x.shape[-1]))"},
+        ),
+        Mistake(
+            "states_not_stacked",
+            "Your states are still a **list**. `torch.stack` joins them into one tensor; `torch.tensor` cannot.",
+            {_STACK: "states"},
+            {_STACK: "torch.tensor(states)"},
+        ),
+        Mistake(
+            "adds_to_state",
+            "You **add** each step's result to the old state. The result replaces it.",
+            {"h = rnn_step(": "h = h + rnn_step("},
         ),
         Mistake(
             "concatenates_states",
@@ -281,6 +294,7 @@ _WEIGHT_MISTAKES = (
         "You mask **after softmax**, so the padding has already taken its share and the real tokens no longer "
         "sum to 1. Mask the scores.",
         {_SOFTMAX: "scores.softmax(-1) * mask"},
+        {_SOFTMAX: "(scores * mask).softmax(-1) * mask"},
         {_SOFTMAX: "scores.softmax(-1).masked_fill(~mask, -math.inf)"},
     ),
     Mistake(
@@ -346,10 +360,22 @@ _BAHDANAU_WEIGHTS = CodeKey(
         ),
         Mistake(
             "renormalises_after_softmax",
-            "You mask after softmax and **divide by the new total**. That works until the padding scores far "
-            "above the real tokens: their weights round to 0, and cannot be recovered. Mask the scores.",
+            "You zero the padding **after exponentiating**, and divide by what is left. That works until the "
+            "padding scores far above the real tokens: their shares round to 0. Mask the scores.",
             {_SOFTMAX: "(kept := scores.softmax(-1) * mask) / kept.sum(-1, keepdim=True)"},
             {_SOFTMAX: "(kept := scores.softmax(-1) * mask) / (kept.sum(-1, keepdim=True) + 1e-9)"},
+        ),
+        Mistake(
+            "log_softmax",
+            "You return the **logarithms** of the weights. Use softmax, not log-softmax.",
+            {_SOFTMAX: "real_scores.log_softmax(-1)"},
+            {_SOFTMAX: "real_scores.log_softmax(-1)", "-math.inf": "-1e9"},
+        ),
+        Mistake(
+            "indexes_with_mask",
+            "Indexing with the mask **drops the padding** and runs all the sentences into one. The shape has to "
+            "stay, so change the padding's scores instead.",
+            {_SOFTMAX: "scores[mask].softmax(-1)"},
         ),
         Mistake(
             "fill_too_mild",
@@ -403,9 +429,10 @@ _PROJECTED_STATE = "(s @ w).unsqueeze(1)"
 _SCORE_MISTAKES = (
     Mistake(
         "state_along_tokens",
-        "The decoder states are lined up with the **tokens**, so token i is scored against sentence i's "
-        "state. Broadcasting aligns shapes at the right: where does the state need an axis of size 1?",
+        "The decoder states are lined up with the **wrong axes** of the encoder's. Broadcasting aligns shapes "
+        "at the right, and one state serves all of a sentence's tokens: where does it need an axis of size 1?",
         {_PROJECTED_STATE: "s @ w"},
+        {_PROJECTED_STATE: "(s @ w).unsqueeze(2)"},
     ),
     Mistake(
         "tanh_after_v",
@@ -435,9 +462,11 @@ _SCORE_MISTAKES = (
     ),
     Mistake(
         "weights_transposed",
-        "The matrices are used **transposed**, as for column vectors. Here states are rows, and the weights "
+        "A matrix is used **transposed**, as for column vectors. Here states are rows, and the weights "
         "multiply on their right as they are.",
         {"s @ w": "s @ w.T", "h @ u": "h @ u.T"},
+        {"s @ w": "s @ w.T"},
+        {"h @ u": "h @ u.T"},
     ),
     Mistake(
         "scales_scores",
@@ -473,6 +502,24 @@ _BAHDANAU_SCORES = CodeKey(
             "You use a **sigmoid or a ReLU**. Bahdanau's score uses tanh.",
             {"torch.tanh": "torch.sigmoid"},
             {"torch.tanh": "torch.relu"},
+        ),
+        Mistake(
+            "sums_over_tokens",
+            "Your last sum runs over the **tokens**. Each token keeps a score; it is the inner features that `v` "
+            "adds up, so `v` goes on the right.",
+            {_SCORE: "v @ torch.tanh(wanted + offered)"},
+            {_SCORE: "(torch.tanh(wanted + offered) * v).sum(1)"},
+        ),
+        Mistake(
+            "dot_product_score",
+            "You score with a **dot product** of the two projections. Chapter 04 will, but Bahdanau adds them.",
+            {_SCORE: "(wanted * offered).sum(-1)"},
+        ),
+        Mistake(
+            "states_tiled",
+            "You **repeat** the whole batch of decoder states and then reshape, so tokens meet other sentences' "
+            "states. Insert the token axis first; broadcasting then does the repeating.",
+            {_PROJECTED_STATE: "(s @ w).repeat(h.shape[1], 1).view(*h.shape[:2], -1)"},
         ),
         Mistake(
             "v_not_summed",
@@ -570,6 +617,25 @@ _BAHDANAU_CONTEXT = CodeKey(
             "Your sum runs over the **features**, or over the batch. It is the tokens that are blended.",
             {".sum(dim=1)": ".sum(dim=-1)"},
             {".sum(dim=1)": ".sum(dim=0)"},
+        ),
+        Mistake(
+            "ignores_weights",
+            "Your context is the **plain mean** of the states, whatever the weights are.",
+            {_BLEND: "h.mean(dim=1)"},
+        ),
+        Mistake(
+            "softmax_twice",
+            "Softmax is applied **twice**, which flattens the weights and gives the padding a share again. "
+            "`bahdanau_weights` has already done it.",
+            {"    context = ": "    weights = weights.softmax(-1)\n    context = "},
+        ),
+        Mistake(
+            "masks_the_states",
+            "You set the padding's **states** to zero, but it still gets a score and a share of the weight. The "
+            "mask belongs on the scores.",
+            {"(s, h, w, u, v), mask)": "(s, h, w, u, v), mask | True)", "* h)": "* h * mask[..., None])"},
+            {"(s, h, w, u, v), mask)": "(s, h * mask[..., None], w, u, v), mask | True)"},
+            {"    weights = ": "    h, mask = h * mask[..., None], mask | True\n    weights = "},
         ),
         Mistake(
             "not_summed",

@@ -42,7 +42,7 @@ def count_paths(layers: int, pixels: int) -> Float[Tensor, "layers pixels"]:
     """Return the gradient of each layer's middle output, in a stack of width-3 convolutions whose weights are 1."""
     with torch.enable_grad():
         row = signal = torch.zeros(1, pixels, requires_grad=True)
-        gradients = []
+        gradients: list[Tensor] = []
         for _ in range(layers):
             signal = nn.functional.conv1d(signal, torch.ones(1, 1, 3), padding="same")
             gradients += torch.autograd.grad(signal[0, pixels // 2], row, retain_graph=True)

@@ -11,7 +11,7 @@ from attnlab.experiments.encoder_decoder import Attend, EncoderDecoder, Tokens, 
 from attnlab.experiments.seeds import SEEDS, experiment
 from attnlab.tatoeba import SPECIAL_TOKENS, Vocabulary
 
-LENGTHS = (2, 4, 6, 8, 10, 12)
+LENGTHS = (3, 6, 9, 12)
 EXAMPLE = "lumberjacks"
 _LETTERS = Vocabulary([tuple(ascii_lowercase)])
 _BATCH = 48
