@@ -117,13 +117,12 @@ one row of pixels, and windows of width 3 that move one pixel at a time. An outp
 pixels. An output of the second sees 3 of those outputs, but their windows overlap, so it sees 5 pixels and
 not 9:
 
-```
-layer 2            o
-                 / | \
-layer 1         o  o  o
-              / | \|/ | \
-pixels       o  o  o  o  o
-```
+| this output sees | pixel 1 | pixel 2 | pixel 3 | pixel 4 | pixel 5 |
+|---|:-:|:-:|:-:|:-:|:-:|
+| layer 1, left | ● | ● | ● | | |
+| layer 1, middle | | ● | ● | ● | |
+| layer 1, right | | | ● | ● | ● |
+| layer 2, through those three | ● | ● | ● | ● | ● |
 
 ### Exercise: receptive_field
 

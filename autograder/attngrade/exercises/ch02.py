@@ -105,7 +105,7 @@ CHAPTER = Chapter(
             symbols=("L", "K", "N"),
             parts={"width_3": "in terms of L", "width_K": "in terms of L and K", "layers": "in terms of N"},
             hints=(
-                "Draw three layers, and follow the outermost lines down from one output.",
+                "Carry the table on to a third layer. Which pixels does its middle output see?",
                 "Start from the single pixel that zero layers see. How many does each layer add on each side?",
                 "For `layers`, set your first formula equal to N and solve for L.",
             ),
