@@ -546,7 +546,7 @@ The map shows the method that attention found: start at the last letter, and mov
 ## 7. Experiment: English to Italian
 
 Now real sentences, written by the volunteers of the Tatoeba project. To learn anything in a minute, we keep
-only pairs of up to 12 tokens whose words are all fairly frequent. One English sentence in ten is **held out**
+only pairs of up to 12 tokens with none of the rarest words. One English sentence in ten is **held out**
 of training, together with all its translations. *We see the sky* is not in the data at all.
 
 The model is the same as before, at width 128, and it looks back through your `bahdanau_context`. Its batches
