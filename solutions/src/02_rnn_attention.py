@@ -126,7 +126,8 @@ not 9:
 
 ### Exercise: receptive_field
 
-The row is long, and there is no pooling or striding. Use any of `L`, `K` and `N`.
+The row is long, and there is no pooling or striding. Use any of `L`, `K` and `N`, with exact
+arithmetic: no rounding, floor or ceiling.
 
 - `width_3`: how many pixels does one output see after $L$ layers of width 3?
 - `width_K`: and after $L$ layers of width $K$?

@@ -99,6 +99,7 @@ def test_any_way_of_writing_the_formula_passes(text):
         ("2 N^2 D / (N - N)", ""),
         ("sqrt(-N) D", "not the right formula"),
         ("N, D", "one formula"),
+        ("N^2 D // H", "read as exact division"),
     ],
 )
 def test_a_wrong_formula_is_described_without_the_right_one(text, words):

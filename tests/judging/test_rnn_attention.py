@@ -6,6 +6,8 @@ import torch
 
 from attngrade import course
 from attngrade.judging.by_hand import judge_by_hand, solve
+from attngrade.judging.keys import Slip
+from attngrade.notebooks.model_answers import model_answer
 from attnlab import recurrent
 from support import verdict_on_source
 
@@ -81,3 +83,14 @@ def test_rounding_at_every_step_passes(digits):
         assert judge_by_hand(
             ALIGNMENT, {name: written[name].tolist() for name in ALIGNMENT.parts}, student
         ).passed
+
+
+def test_a_slip_that_leaves_two_equal_entries_is_followed_through():
+    exact = solve(ALIGNMENT, "ada")
+    assert len(set(exact["sW"])) == 2
+    for value in exact["sW"]:
+        slip = Slip("", "", lambda _, value=value: [value, value])
+        verdict = verdict_on_source(
+            "hand_alignment", "student_id = 'ada'", model_answer(ALIGNMENT, "ada", {"sW": slip})
+        )
+        assert verdict.points == ALIGNMENT.points - 1

@@ -35,6 +35,7 @@ def _is_instructive(s: np.ndarray, h: np.ndarray, w: np.ndarray, u: np.ndarray, 
         and low < 0 < high
         and abs(scores.sum()) > 0.3
         and _far_apart(s @ w, s @ w.T, s @ u)
+        and _far_apart(*(np.average(rows, axis=0, weights=np.exp(scores)) for rows in (h, h @ u)))
         and _far_apart(h @ u, h @ u.T, h @ w)
         and _far_apart(scores, np.tanh(inner).sum(1), *near_misses)
     )

@@ -73,7 +73,7 @@ def _carried(step: Step, route: Numbers, written: np.ndarray | None, true: np.nd
     foreseen = [computed, true, *(evaluate(slip.answer, route) for slip in step.slips)]
     matches = [value for value in foreseen if _close(written, value, step)]
     # Following a filler such as all zeros would make every later step right for free.
-    if _is_filler(written) and not matches:
+    if _is_filler(written) and not matches and np.mean(written == computed) < 0.5:
         return [computed]
     # They may have copied down a rounded value and carried on with more digits.
     return [written, *(value for value in matches[:1] if not np.array_equal(value, written))]

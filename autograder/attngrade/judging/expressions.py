@@ -157,7 +157,10 @@ class Parser:
             or exponent.denominator > MAX_POWER
             or abs(exponent) * _highest_power(base) > MAX_POWER
         ):
-            self.fail(f"A power must be a plain number, and at most {MAX_POWER}.", position)
+            self.fail(
+                f"The answer needs no such power. A power here is a plain number, up to {MAX_POWER}.",
+                position,
+            )
         return Node("power", (base,), exponent)
 
     def atom(self) -> Node:

@@ -37,6 +37,10 @@ def _judge(exercise: Formula, part: Part, value: Any) -> Finding:
     points = _points(symbols)
     if _same(given, right, points):
         return Finding(True)
+    if "//" in text:
+        return Finding(
+            False, "`//` is read as exact division here, and so this is not right. Write it without rounding."
+        )
     for slip in part.slips:
         if _same(given, parse(slip.answer, symbols), points):
             return Finding.of_slip(slip)

@@ -261,7 +261,14 @@ def _weights_cases(random: Random) -> list[Case]:
         case(CORE, "sentences with no padding", 5, 5, 5),
         case(_SIZES_OF_1, "a single sentence", 4),
         case(_SIZES_OF_1, "a sentence of one token", 1, 3),
+        Case(
+            "a score of 0",
+            "a real token that scores 0",
+            scores=torch.tensor([[1.0, 0, -1, 2]]),
+            mask=_real_tokens((3, 4))[:1],
+        ),
         case("large scores", "padding that scores 500", 3, 5, padding=500),
+        case("large scores", "padding 1,000 above the real tokens", 2, 4, real=-500, padding=500),
         case(
             "large scores",
             "sentences with scores near 500 and −500",
@@ -348,9 +355,14 @@ _WEIGHT_MISTAKES = (
 _BAHDANAU_WEIGHTS = CodeKey(
     reference=recurrent.bahdanau_weights,
     cases=_weights_cases,
-    groups={CORE: 5, _SIZES_OF_1: 1, "large scores": 2, _GRADIENTS: 1},
+    groups={CORE: 5, _SIZES_OF_1: 1, "a score of 0": 1, "large scores": 2, _GRADIENTS: 1},
     mistakes=(
         *_WEIGHT_MISTAKES,
+        Mistake(
+            "blocks_zero_scores",
+            "You treat every **score of 0** as padding, but a real token can score 0 too. Let the mask decide.",
+            {"~mask": "scores * mask == 0"},
+        ),
         Mistake(
             "no_max_subtraction",
             "Large scores give you **NaN**: in float32, `exp` overflows above about 88 and gives 0 below "
