@@ -145,8 +145,8 @@ are skipped: of "Where is the mat?", only *the* and *mat* are left.
 ### Exercise: bag_of_words
 
 Each document is already a list of tokens, and may be empty. Column `t` belongs to `vocabulary[t]`, which need
-not be in alphabetical order. Skip any token that is not in the vocabulary. Return a NumPy array of
-**integers**: `np.zeros(shape, dtype=int)` makes an empty one.
+not be in alphabetical order. Skip any token that is not in the vocabulary. Return a NumPy array:
+`np.zeros(shape, dtype=int)` makes an empty one.
 
 The notation `Int[np.ndarray, "docs terms"]` only documents the result: an array of integers, with its axes
 named in the quotes. Later on, `Float` means floats, and `Real` means either.

@@ -223,3 +223,8 @@ def test_a_check_ignores_the_autograd_mode_and_keeps_the_random_stream(mode):
     with mode():
         assert verdict_on_source("softmax", source, seed=4242 + len(mode.__name__)).passed
     assert torch.equal(before, torch.get_rng_state())
+
+
+def test_a_changed_list_counts_as_a_changed_input():
+    source = "def bigrams(t):\n    return [t.pop(0) + ' ' + t[0] for _ in range(len(t) - 1)]"
+    assert verdict_on_source("bigrams", source).mistake == "changes_input"

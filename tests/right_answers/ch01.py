@@ -108,3 +108,10 @@ def bigrams__loop(words):
     for end in range(1, len(words)):
         pairs.append(words[end - 1] + " " + words[end])
     return pairs
+
+
+def bag_of_words__floats(documents, vocabulary):
+    counts = np.zeros((len(documents), len(vocabulary)))
+    for row, tokens in enumerate(documents):
+        counts[row] = [tokens.count(term) for term in vocabulary]
+    return counts

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from torch import Tensor
 
 from attngrade import course
 from attngrade.declarations import Code
@@ -43,7 +44,9 @@ class CodeJudge:
             group: all(trial.passed for trial in trials if trial.case.group == group)
             for group in self.key.groups
         }
-        if any(hasattr(value, "shape") for value in self.cases[0].call.arguments.values()):
+        if any(
+            isinstance(value, Tensor | np.ndarray | list) for value in self.cases[0].call.arguments.values()
+        ):
             passed[_INPUTS_UNCHANGED] = not any(trial.actual.changed_inputs for trial in trials)
         if self.key.keeps_dtype:
             passed[_DTYPE_KEPT] = all(trial.actual.dtype == trial.expected.dtype for trial in trials)
@@ -130,7 +133,7 @@ class CodeJudge:
             )
         return self._failed(
             f"Your results are right, but your function **changes its input** `{changed}`, so the caller's "
-            "data is damaged. Look for `-=`, `/=`, an assignment to `[...]`, or a method that ends in `_`.",
+            "data is damaged. Look for `-=`, `/=`, an assignment to `[...]`, or a method such as `pop` or `add_`.",
             mistake="changes_input",
         )
 

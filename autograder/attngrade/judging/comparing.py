@@ -114,7 +114,7 @@ def _how_arrays_differ(actual: np.ndarray, expected: np.ndarray, tolerance: floa
         return f"holds {kind}, but it should hold {_KINDS[expected.dtype.kind]}."
     if not np.isfinite(actual).all():
         return (
-            "contains NaN or infinity. Look for an `exp` that overflows, 0 ÷ 0, ∞ × 0, or an entry never set."
+            "contains NaN or infinity. Look for 0 ÷ 0, ∞ × 0, an `exp` that overflows, or an entry never set."
         )
     if expected.dtype.kind == "f" and expected.size > 1 and expected.any():
         if not actual.any():

@@ -42,7 +42,7 @@ KNOWN_EXCEPTIONS = (
     ),
     (
         "mixes_numpy_and_torch",
-        r"'numpy.ndarray' and 'Tensor'|'Tensor' and 'numpy.ndarray'|Tensor, not numpy|'numpy.ndarray' object has no",
+        r"'numpy.ndarray' and 'Tensor'|'Tensor' and 'numpy.ndarray'|Tensor, not numpy",
         "NumPy arrays and PyTorch tensors are being mixed. Keep to the kind that your function is given.",
     ),
     (
@@ -55,7 +55,7 @@ KNOWN_EXCEPTIONS = (
         "undefined_name",
         r"^name '.*' is not defined",
         "A name is not defined. Check its spelling, and run the cell that defines it. A function from another "
-        "notebook is not available here, and PyTorch's own start with `torch.`",
+        "notebook is not available here, and a library's own need a prefix such as `torch.` or `np.`",
     ),
     (
         "leaves_torch",

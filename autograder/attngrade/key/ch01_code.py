@@ -193,12 +193,6 @@ _BAG_OF_WORDS = CodeKey(
     groups={CORE: 5, "unknown tokens": 2, "empty or single": 1},
     mistakes=(
         Mistake(
-            "not_integers",
-            "Your table holds floats, and counts should be **integers**. `np.zeros` makes floats unless you "
-            "give it a `dtype`.",
-            {", dtype=int": ""},
-        ),
-        Mistake(
             "presence_only",
             "You record **whether** a term occurs, not how often. Check that you add to an entry, and one "
             "token at a time: `+=` with a list of columns adds only once to a column that is listed twice.",

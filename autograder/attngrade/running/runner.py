@@ -141,7 +141,8 @@ def _to_arrays(result: Any) -> tuple[str, list[np.ndarray]]:
             (result.double() if result.is_floating_point() else result).numpy(force=True).copy()
         ]
     if isinstance(result, np.ndarray) and result.dtype.kind in "biuf":
-        return "NumPy array", [np.array(result, dtype=float if result.dtype.kind == "f" else None)]
+        # NumPy mixes integers and floats freely, so the same numbers are the same answer in either.
+        return "NumPy array", [np.array(result, dtype=bool if result.dtype.kind == "b" else float)]
     if isinstance(result, numbers.Real):
         return "number", [np.array(float(result))]
     return "None" if result is None else type(result).__name__[:MAX_TEXT], []
