@@ -1,5 +1,7 @@
 """Chapter 02's coding exercises: references, cases and known mistakes."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -14,7 +16,7 @@ _BARE_SQUEEZE = (
 )
 
 
-def _rnn_weights(random: Random, dim: int, hidden: int) -> dict[str, Tensor]:
+def _rnn_weights(random: Random, dim: int, hidden: int) -> dict[str, Any]:
     return {
         "w_x": random.weights(dim, hidden),
         "w_h": random.weights(hidden, hidden),
@@ -407,11 +409,11 @@ _BAHDANAU_WEIGHTS = CodeKey(
 )
 
 
-def _states(random: Random, batch: int, tokens: int, decoder: int, encoder: int) -> dict[str, Tensor]:
+def _states(random: Random, batch: int, tokens: int, decoder: int, encoder: int) -> dict[str, Any]:
     return {"s": random.normal(batch, decoder), "h": random.normal(batch, tokens, encoder)}
 
 
-def _score_weights(random: Random, decoder: int, encoder: int, inner: int) -> dict[str, Tensor]:
+def _score_weights(random: Random, decoder: int, encoder: int, inner: int) -> dict[str, Any]:
     return {
         "w": random.weights(decoder, inner),
         "u": random.weights(encoder, inner),
