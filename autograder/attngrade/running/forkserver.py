@@ -5,20 +5,20 @@ and leaves each child able to ask for more forks.
 """
 
 import contextlib
+import importlib
 import os
 import signal
 import socket
 import sys
 from typing import NoReturn
 
-from attngrade import course
 from attngrade.running import PID, worker
 
 
 def main(control: socket.socket) -> None:
     worker.prepare()
-    for chapter in course.chapters():
-        exec(chapter.imports, {})
+    # Not the chapters' own imports: a later chapter's include an earlier one's answers.
+    importlib.import_module("jaxtyping")
     workers: set[int] = set()
     try:
         while True:
