@@ -22,6 +22,11 @@ def normalise_id(typed: object) -> str | None:
     return unicodedata.normalize("NFKC", str(typed)).strip().casefold() or None
 
 
+def far_apart(*results: Any) -> bool:
+    """Say whether every two of these arrays differ somewhere by more than rounding could explain."""
+    return all(abs(one - other).max() > 0.2 for one, other in itertools.combinations(results, 2))
+
+
 class Draw:
     """A repeatable stream of choices."""
 

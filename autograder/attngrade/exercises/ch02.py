@@ -1,11 +1,9 @@
 """Chapter 02: from convolutions and recurrent networks to attention."""
 
-import itertools
-
 import numpy as np
 
 from attngrade.declarations import Ban, ByHand, Chapter, Choice, Code, Formula
-from attngrade.variants import Draw, Numbers, Problem
+from attngrade.variants import Draw, Numbers, Problem, far_apart
 
 BUILT_IN_RNN = Ban(
     "PyTorch's own recurrent layers (`nn.RNN`, `nn.GRU`, `nn.LSTM` and their cells)",
@@ -34,15 +32,11 @@ def _is_instructive(s: np.ndarray, h: np.ndarray, w: np.ndarray, u: np.ndarray, 
         and high - low < 3
         and low < 0 < high
         and abs(scores.sum()) > 0.3
-        and _far_apart(s @ w, s @ w.T, s @ u)
-        and _far_apart(*(np.average(rows, axis=0, weights=np.exp(scores)) for rows in (h, h @ u)))
-        and _far_apart(h @ u, h @ u.T, h @ w)
-        and _far_apart(scores, np.tanh(inner).sum(1), *near_misses)
+        and far_apart(s @ w, s @ w.T, s @ u)
+        and far_apart(*(np.average(rows, axis=0, weights=np.exp(scores)) for rows in (h, h @ u)))
+        and far_apart(h @ u, h @ u.T, h @ w)
+        and far_apart(scores, np.tanh(inner).sum(1), *near_misses)
     )
-
-
-def _far_apart(*arrays: np.ndarray) -> bool:
-    return all(np.abs(one - other).max() > 0.2 for one, other in itertools.combinations(arrays, 2))
 
 
 def _one_decoder_step(draw: Draw) -> Numbers:

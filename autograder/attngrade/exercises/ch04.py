@@ -13,7 +13,7 @@ from attngrade.declarations import (
     Code,
     Formula,
 )
-from attngrade.variants import Draw, Numbers, Problem
+from attngrade.variants import Draw, Numbers, Problem, far_apart
 
 
 def _matrix(draw: Draw, rows: int, sizes: tuple[int, ...], negatives: int) -> np.ndarray:
@@ -32,13 +32,9 @@ def _is_instructive(x: np.ndarray, w_q: np.ndarray, w_k: np.ndarray) -> bool:
         and (middle - low, high - middle) in ((1, 2), (2, 1), (1, 3), (3, 1))
         and low + middle + high != 0
         and np.count_nonzero(x[2] @ w_q) == 3
-        and _all_differ(x[2] @ w_q, x[2] @ w_k, x[0] @ w_q)
-        and _all_differ(table[2], table[:, 2], x @ x[2])
+        and far_apart(x[2] @ w_q, x[2] @ w_k, x[0] @ w_q)
+        and far_apart(table[2], table[:, 2], x @ x[2])
     )
-
-
-def _all_differ(*arrays: np.ndarray) -> bool:
-    return all((one != other).any() for one, other in itertools.combinations(arrays, 2))
 
 
 def _three_tokens(draw: Draw) -> Numbers:

@@ -67,7 +67,7 @@ def examine(code: NotebookCode, chapter: Chapter, setting: Setting) -> tuple[lis
     with closing(_SavedAnswers(code, chapter, setting, {})) as answers:
         examiner = Examiner(answers, setting.seed)
         verdicts = [examiner.verdict(exercise) for exercise in chapter.exercises]
-        student_id = examiner.student_id()
+        student_id = examiner.student_id
     for index, verdict in enumerate(verdicts):
         if setting.forgive_prerequisites and verdict.status in (Status.FAILED, Status.WAITING):
             verdict = _forgiven(verdict, examiner.failing_prerequisites(verdict.exercise), code, setting)

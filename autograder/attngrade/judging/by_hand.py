@@ -1,13 +1,13 @@
 """Judges a hand calculation step by step, following an early error through so that it costs only its step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from attngrade.declarations import ByHand
-from attngrade.judging.keys import Step, key_for
+from attngrade.judging.keys import Slip, Step, key_for
 from attngrade.judging.questions import Finding, UnreadableError, add_up
 from attngrade.judging.verdict import Status, Verdict
 from attngrade.variants import Numbers
@@ -20,11 +20,12 @@ _OTHER_NUMBERS = (
 )
 
 
-def solve(exercise: ByHand, student_id: str) -> Numbers:
-    """Return the student's numbers together with every step's exact result."""
+def solve(exercise: ByHand, student_id: str, slips: Mapping[str, Slip] | None = None) -> Numbers:
+    """Return the student's numbers together with every step's result, following on from any `slips`."""
+    slips = slips or {}
     known = exercise.problem.numbers_for(student_id)
     for name, step in key_for(exercise).parts.items():
-        known[name] = evaluate(step.solve, known)
+        known[name] = evaluate(slips[name].answer if name in slips else step.solve, known)
     return known
 
 

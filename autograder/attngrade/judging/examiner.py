@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 from attngrade import course
 from attngrade.declarations import STUDENT_ID, ByHand, Choice, Code, Exercise, Formula, Proof, Question
@@ -38,6 +39,7 @@ class Examiner:
             self._verdicts[exercise.id] = self._examine(exercise)
         return self._verdicts[exercise.id]
 
+    @cached_property
     def student_id(self) -> str | None:
         return normalise_id(self._answers(Request(STUDENT_ID)).value)
 
@@ -86,7 +88,7 @@ class Examiner:
         if not parts:
             return not_started(exercise)
         if isinstance(exercise, ByHand):
-            if student_id := self.student_id():
+            if student_id := self.student_id:
                 return judge_by_hand(exercise, parts, student_id)
             message = f"This problem's numbers come from your id, and there is none. {ASK_FOR_ID}"
             return Verdict(exercise, Status.FAILED, messages=(message,), mistake=NO_STUDENT_ID)

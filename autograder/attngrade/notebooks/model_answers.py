@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from attngrade.declarations import ByHand, Code, Exercise, Proof, Question
-from attngrade.judging.by_hand import evaluate
+from attngrade.judging.by_hand import solve
 from attngrade.judging.keys import Slip, key_for
 from attngrade.judging.references import reference_source, varied_sources
 
@@ -24,9 +24,7 @@ def model_answer(exercise: Exercise, student_id: str, slips: Mapping[str, Slip] 
         return _assignment(
             exercise, {name: json.dumps(slips.get(name, part).answer) for name, part in parts.items()}
         )
-    known = exercise.problem.numbers_for(student_id)
-    for name, step in parts.items():
-        known[name] = evaluate(slips[name].answer if name in slips else step.solve, known)
+    known = solve(exercise, student_id, slips)
     return _assignment(exercise, {name: _literal(known[name]) for name in parts})
 
 

@@ -114,13 +114,11 @@ class _Walk:
         return finding
 
     def _record(self, line: Line, node: Node | None, finding: Finding) -> None:
-        lead_in = (
-            "= "
-            if line.is_step
-            else f"{self._claim.unknown} = "
-            if self._claim.unknown and not self._report.lines
-            else ""
-        )
+        lead_in = ""
+        if line.is_step:
+            lead_in = "= "
+        elif self._claim.unknown and not self._report.lines:
+            lead_in = f"{self._claim.unknown} = "
         formula = line.formula[: ProofParser.MAX_LENGTH]
         html = Markup(lead_in) + typeset(node) if node else Markup("<code>{}</code>").format(formula)
         self._report.lines.append(
