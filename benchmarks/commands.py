@@ -29,7 +29,7 @@ def report_grading(chapter: Chapter, students: int) -> None:
 def main() -> None:
     six = course.find_chapter("06")
     report("--help", "--help")
-    report("check, chapter 06's solution", "check", paths.SOLUTIONS / f"{six.name}.ipynb")
+    report("check, chapter 06's solution", "check", paths.SOLUTIONS / six.file_name)
     report("check, every solution", "check", paths.SOLUTIONS)
     for students in CLASS_SIZES:
         report_grading(six, students)

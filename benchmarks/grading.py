@@ -20,7 +20,7 @@ from attngrade.grading.demo import generate_class
 
 TARGET = 20
 CHAPTER = course.find_chapter("06")
-NOTEBOOK = f"{CHAPTER.name}.ipynb"
+NOTEBOOK = CHAPTER.file_name
 
 
 def copy_without_experiments(source: Path, target: Path) -> None:

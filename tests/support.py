@@ -66,11 +66,11 @@ def notebook_text(*cells):
 
 
 def solution(chapter):
-    return paths.SOLUTIONS / f"{course.find_chapter(chapter).name}.ipynb"
+    return paths.SOLUTIONS / course.find_chapter(chapter).file_name
 
 
 def assignment(chapter):
-    return paths.ASSIGNMENTS / f"{course.find_chapter(chapter).name}.ipynb"
+    return paths.ASSIGNMENTS / course.find_chapter(chapter).file_name
 
 
 def outputs(notebook):

@@ -12,6 +12,7 @@ import typer
 from attngrade import paths
 from attngrade.errors import WorkbookError
 from attngrade.running import DEFAULT_TIME_LIMIT
+from attngrade.terminal import printable
 
 app = typer.Typer(help="Work through, check and grade the Attention Workbook.", add_completion=False)
 export = typer.Typer(help="Write the course in another tool's form. It is still graded in the sandbox.")
@@ -127,18 +128,17 @@ def grade(
     found = course.find_chapter(chapter)
     from attngrade.exports.nbgrader.course import open_gradebook
     from attngrade.grading.class_run import ClassRun, Options
+    from attngrade.grading.engine import Rules
     from attngrade.lms.downloads import read_deadline
 
     options = Options(
-        time_limit=time_limit,
-        sandbox=not no_sandbox,
+        rules=Rules(time_limit, not no_sandbox, accept_version or ()),
         roster=roster,
         gradebook=gradebook,
         column=column,
         scale=scale,
         due=read_deadline(due) if due else None,
         late_penalty=late_penalty,
-        accepted_versions=accept_version or (),
         nbgrader=open_gradebook(nbgrader, found) if nbgrader else None,
     )
     ClassRun(path, found, out, options).run()
@@ -152,7 +152,7 @@ def export_nbgrader(
     """Write an nbgrader course, or add chapters to one that this command wrote."""
     from attngrade import course
 
-    chapters = [course.find_chapter(chapter)] if chapter else course.chapters()
+    chapters = course.one_or_all(chapter)
     from attngrade.exports.nbgrader.course import export_chapter
 
     for each in chapters:
@@ -171,9 +171,9 @@ def export_otter(
     """Write tests for `otter check`, and an autograder.zip for `otter run` and Gradescope."""
     from attngrade import course
 
-    chapters = [course.find_chapter(chapter)] if chapter else course.chapters()
-    from attngrade.exports.engine import Rules
+    chapters = course.one_or_all(chapter)
     from attngrade.exports.otter.bundle import export_chapter
+    from attngrade.grading.engine import Rules
 
     rules = Rules(time_limit, not no_sandbox, accept_version or ())
     for each in chapters:
@@ -192,12 +192,13 @@ def demo(
     from attngrade import course
     from attngrade.grading.class_run import ClassRun, Options
     from attngrade.grading.demo import generate_class
+    from attngrade.grading.engine import Rules
 
     label = "A generated class: these notebooks were filled in from the answer key. No student wrote them."
     generate_class(out / "generated-class", course.find_chapter(chapter))
     print(f"{label}\nThey are in {out / 'generated-class'}")
     # These notebooks are our own, so the demo also runs where there is no sandbox.
-    options = Options(time_limit=DEFAULT_TIME_LIMIT, sandbox=False, label=label)
+    options = Options(rules=Rules(sandbox=False), label=label)
     ClassRun(out / "generated-class", course.find_chapter(chapter), out / "graded", options).run()
 
 
@@ -211,7 +212,7 @@ def build(
     """Regenerate assignments/ and solutions/ from the lessons and the library."""
     from attngrade import course
 
-    chapters = [course.find_chapter(chapter)] if chapter else course.chapters()
+    chapters = course.one_or_all(chapter)
     if not paths.LESSONS.is_dir():
         raise WorkbookError("Building needs the lessons. In a clone, run: pip install -e '.[instructor]'")
     try:
@@ -239,7 +240,5 @@ def main() -> None:
         message = str(error)
     except OSError as error:
         message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    # A message may quote a student's file name, which could hold codes that rewrite a terminal.
-    line = "".join(each if each.isprintable() else "?" for each in " ".join(message.split()))
-    print(f"workbook: {line}", file=sys.stderr)
+    print("workbook:", printable(" ".join(message.split())), file=sys.stderr)
     sys.exit(2)

@@ -2,11 +2,13 @@
 
 import difflib
 import importlib
+import json
 import pkgutil
 from collections.abc import Collection
 from functools import cache
+from typing import Any
 
-from attngrade import exercises
+from attngrade import exercises, paths
 from attngrade.declarations import Chapter, Exercise
 from attngrade.errors import WorkbookError
 
@@ -29,6 +31,15 @@ def find_chapter(wanted: str) -> Chapter:
             return chapter
     numbers = ", ".join(chapter.number for chapter in chapters())
     raise WorkbookError(f"There is no chapter {wanted!r}. The chapters are {numbers}.")
+
+
+def one_or_all(wanted: str | None) -> tuple[Chapter, ...]:
+    return (find_chapter(wanted),) if wanted else chapters()
+
+
+def read_assignment(chapter: Chapter) -> Any:
+    """As plain JSON, since importing nbformat takes two seconds."""
+    return json.loads((paths.ASSIGNMENTS / chapter.file_name).read_bytes())
 
 
 def find_exercise(exercise_id: object) -> Exercise:

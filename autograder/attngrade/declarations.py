@@ -121,5 +121,9 @@ class Chapter:
         return self.name[:2]
 
     @property
+    def file_name(self) -> str:
+        return f"{self.name}.ipynb"
+
+    @property
     def points(self) -> int:
         return sum(exercise.points for exercise in self.exercises)

@@ -9,6 +9,7 @@ from attngrade.errors import WorkbookError
 from attngrade.grading.launchers import launcher
 from attngrade.grading.self_check import Checked, check_saved
 from attngrade.running import DEFAULT_TIME_LIMIT
+from attngrade.terminal import printable
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def course_progress(folder: str | Path = ".") -> None:
         for each in standings
     ]
     html = rendering.html("overview", standings=standings, problems=problems)
-    rendering.show(rendering.printable("\n".join([*lines, *problems])), {"text/html": html})
+    rendering.show(printable("\n".join([*lines, *problems])), {"text/html": html})
 
 
 def _standing(chapter: Chapter, checked: list[Checked]) -> _Standing:

@@ -12,6 +12,7 @@ from IPython.display import display
 from markupsafe import Markup, escape
 
 from attngrade.judging.verdict import Mark, Picture, ProofLine, Status, Verdict
+from attngrade.terminal import printable
 
 _WIDTH = 96
 _SIGNS = {True: "[ok]", False: "[no]", None: "[  ]"}
@@ -73,11 +74,6 @@ def show(text: str, rich_forms: dict[str, str]) -> None:
         display({"text/plain": text, **rich_forms}, raw=True)
     else:
         print(text)
-
-
-def printable(text: str) -> str:
-    """Replace control characters, with which a student's text could rewrite an instructor's terminal."""
-    return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
 
 
 def paragraph(text: str, indent: str = "  ", hanging: str = "") -> str:

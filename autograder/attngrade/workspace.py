@@ -3,7 +3,6 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 from attngrade import course, paths
 from attngrade.declarations import Chapter
@@ -43,16 +42,13 @@ def _start_page() -> bytes:
             "execution_count": None,
         },
     ]
-    return json.dumps(_assignment(course.chapters()[0]) | {"cells": cells}, indent=1).encode()
+    return json.dumps(course.read_assignment(course.chapters()[0]) | {"cells": cells}, indent=1).encode()
 
 
 def _row(chapter: Chapter) -> str:
     """The time and the prerequisites are those with which the lesson opens."""
-    opening = _OPENING.search(" ".join("".join(_assignment(chapter)["cells"][0]["source"]).split()))
+    first_cell = "".join(course.read_assignment(chapter)["cells"][0]["source"])
+    opening = _OPENING.search(" ".join(first_cell.split()))
     assert opening, f"{chapter.name} does not open with its time and what it needs"
-    link = f"[{chapter.number} {chapter.title}]({chapter.name}.ipynb)"
+    link = f"[{chapter.number} {chapter.title}]({chapter.file_name})"
     return f"| {link} | {opening['time'].removeprefix('about ')} | {opening['needs']} |"
-
-
-def _assignment(chapter: Chapter) -> dict[str, Any]:
-    return json.loads((paths.ASSIGNMENTS / f"{chapter.name}.ipynb").read_bytes())

@@ -8,8 +8,7 @@ from typer.testing import CliRunner
 from arrivals import CHAPTER, TIME_LIMIT, scores_in, share_secret, submissions, write_class
 from attngrade import cli
 from attngrade.confining import landlock
-from attngrade.exports import engine
-from attngrade.grading import class_run
+from attngrade.grading import engine
 from attngrade.grading.workers import grading_workers
 from attngrade.handout import release
 from support import read_grades
@@ -34,7 +33,7 @@ def run(confined, tmp_path_factory):
 
     def command(*arguments):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(class_run, "grading_workers", lambda *_: nullcontext(confined))
+            patch.setattr(engine, "grading_workers", lambda *_: nullcontext(confined))
             patch.setattr(release, "write_archive", copy_archive)
             result = CliRunner().invoke(cli.app, list(map(str, arguments)), catch_exceptions=False)
         assert result.exit_code == 0, result.output

@@ -12,8 +12,8 @@ import pytest
 
 from arrivals import CHAPTER, FILE, NAME, RIGHT, TIME_LIMIT, UNSCALED, scores_in, text, tool
 from attngrade.errors import WorkbookError
-from attngrade.exports import engine
 from attngrade.exports.otter import gradescope
+from attngrade.grading import engine
 from support import write_files, zipped
 
 

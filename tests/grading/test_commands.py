@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -136,3 +138,9 @@ def test_bad_input_gets_one_clear_line(tmp_path, arguments, words):
     assert words in run.stderr
     assert run.stderr.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_grading_starts_its_workers_before_it_imports_torch():
+    """Otherwise the two imports, of two seconds each, come one after the other."""
+    code = "import sys, attngrade.cli, attngrade.grading.class_run; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

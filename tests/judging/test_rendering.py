@@ -1,4 +1,5 @@
 from attngrade import rendering
+from attngrade.terminal import printable
 
 
 def test_prose_sets_code_and_emphasis_and_escapes_the_rest():
@@ -14,4 +15,4 @@ def test_plain_text_drops_emphasis_but_not_powers():
 
 
 def test_control_characters_do_not_reach_the_terminal():
-    assert rendering.printable("a\x1b[2J\rb\n") == "a?[2J?b\n"
+    assert printable("a\x1b[2J\rb\n") == "a?[2J?b\n"

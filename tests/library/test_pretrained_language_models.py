@@ -9,7 +9,6 @@ from functools import partial
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models
 
 from attnlab.flash import flash_attention
@@ -20,6 +19,7 @@ from attnlab.pretrained.checkpoints import CheckpointError
 from attnlab.pretrained.downloads import available, folder_of
 from attnlab.pretrained.gpt2 import GPT2, load_gpt2
 from attnlab.pretrained.smollm2 import SMOLLM2, load_smollm2
+from checkpoint_files import edit_config, edit_weights, save_with_random_weights
 
 LOADERS = {"gpt2": partial(load_gpt2, LanguageModel), "smollm2": partial(load_smollm2, rms_norm, swiglu)}
 PUBLISHED = {"gpt2": GPT2, "smollm2": SMOLLM2}
@@ -54,31 +54,15 @@ def name(request):
 @pytest.fixture(scope="module")
 def tiny(name, tmp_path_factory):
     torch.manual_seed(0)
-    oracle = transformers.AutoModelForCausalLM.from_config(tiny_config(name)).eval()
-    for weight in oracle.parameters():  # norms and biases too, which would otherwise all be alike
-        torch.nn.init.normal_(weight, std=0.4)
+    oracle = transformers.AutoModelForCausalLM.from_config(tiny_config(name))
     saved = tmp_path_factory.mktemp(name)
-    oracle.save_pretrained(saved)
     Tokenizer(models.WordLevel({"word": 0})).save(str(saved / "tokenizer.json"))
-    return oracle, saved
+    return save_with_random_weights(oracle, saved)
 
 
 @pytest.fixture
 def folder(tiny, tmp_path):
     return shutil.copytree(tiny[1], tmp_path / "checkpoint")
-
-
-def edit_weights(folder, edit):
-    path = folder / "model.safetensors"
-    weights = {key.removeprefix("transformer."): value.clone() for key, value in load_file(path).items()}
-    edit(weights)
-    save_file(weights, path)
-
-
-def edit_config(folder, edit):
-    config = json.loads((folder / "config.json").read_text())
-    edit(config)
-    (folder / "config.json").write_text(json.dumps(config))
 
 
 @pytest.mark.parametrize("gradients", [False, True])

@@ -1,13 +1,11 @@
 """ViT against `transformers`: a tiny random checkpoint, then the published one."""
 
-import json
 import shutil
 
 import pytest
 import torch
 import transformers
 from PIL import ExifTags, Image
-from safetensors.torch import load_file, save_file
 from torch import nn
 
 from attnlab.data import DATA_DIR
@@ -18,6 +16,7 @@ from attnlab.pretrained.checkpoints import CheckpointError
 from attnlab.pretrained.downloads import available, folder_of
 from attnlab.pretrained.vit import VIT, load_vit, read_photograph
 from attnlab.vision import VisionTransformer
+from checkpoint_files import edit_config, edit_weights, save_with_random_weights
 from right_answers import ch10 as styles
 
 IMAGES = torch.randn(2, 5, 12, 12, generator=torch.Generator().manual_seed(0))
@@ -42,12 +41,9 @@ def tiny(tmp_path_factory):
         attn_implementation="eager",
     )
     torch.manual_seed(0)
-    oracle = transformers.ViTForImageClassification(config).eval()
-    for weight in oracle.parameters():
-        nn.init.normal_(weight, std=0.4)
-    saved = tmp_path_factory.mktemp("vit")
-    oracle.save_pretrained(saved)
-    return oracle, saved
+    return save_with_random_weights(
+        transformers.ViTForImageClassification(config), tmp_path_factory.mktemp("vit")
+    )
 
 
 @pytest.fixture
@@ -87,18 +83,14 @@ def test_it_can_be_handed_the_flash_kernel(tiny):
     ],
 )
 def test_a_missing_unused_or_misshapen_weight_is_an_error(folder, edit, words):
-    path = folder / "model.safetensors"
-    weights = {name: weight.clone() for name, weight in load_file(path).items()}
-    edit(weights)
-    save_file(weights, path)
+    edit_weights(folder, edit)
     with pytest.raises(CheckpointError, match=words):
         load_vit(VisionTransformer, folder)
 
 
 @pytest.mark.parametrize("change", [{"hidden_act": "relu"}, {"qkv_bias": False}, {"model_type": "deit"}])
 def test_another_architecture_is_refused(folder, change):
-    path = folder / "config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    edit_config(folder, lambda config: config.update(change))
     with pytest.raises(CheckpointError, match=next(iter(change))):
         load_vit(VisionTransformer, folder)
 

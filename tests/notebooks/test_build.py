@@ -56,7 +56,7 @@ def test_outputs_survive_an_edit_of_the_text_but_not_of_the_code(chapter):
 def test_every_notebook_belongs_to_a_chapter_and_is_valid_for_nbgrader(chapter):
     for folder in (paths.ASSIGNMENTS, paths.SOLUTIONS):
         assert sorted(path.stem for path in folder.glob("*.ipynb")) == [each.name for each in CHAPTERS]
-        notebook = read(folder / f"{chapter.name}.ipynb")
+        notebook = read(folder / chapter.file_name)
         nbformat.validate(notebook)
         MetadataValidator().validate_nb(notebook)
 

@@ -22,7 +22,7 @@ def test_the_start_page_links_every_chapter_with_its_time_and_needs(tmp_path):
     page = nbformat.read(tmp_path / START_PAGE, 4)
     nbformat.validate(page)
     rows = re.findall(r"^\| \[.+\]\((.+)\) \| (.*hours.*) \| (.+) \|$", page.cells[0].source, re.MULTILINE)
-    assert [link for link, _, _ in rows] == [f"{chapter.name}.ipynb" for chapter in CHAPTERS]
+    assert [link for link, _, _ in rows] == [chapter.file_name for chapter in CHAPTERS]
     assert all((tmp_path / link).is_file() for link, _, _ in rows)
     assert rows[5] == ("06_multi_head_attention.ipynb", "three hours", "chapter 04")
 

@@ -11,7 +11,7 @@ from attngrade.handout.release import write_handout
 
 def export_notebook(originals: Path, chapter: Chapter, out: Path) -> None:
     """Write the chapter's notebook from the folder `originals` as a hand-out."""
-    notebook = nbformat.read(originals / f"{chapter.name}.ipynb", 4)
+    notebook = nbformat.read(originals / chapter.file_name, 4)
     for cell in notebook.cells:
         # `nbgrader validate` and `otter check` run the whole notebook, and need not wait for its experiments.
         # JupyterLab pays this tag no heed.

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from attngrade import rendering
 from attngrade.declarations import Chapter
 from attngrade.errors import WorkbookError
 from attngrade.grading.classroom import grade_class
-from attngrade.grading.grader import Grader
+from attngrade.grading.engine import Rules, open_grader
 from attngrade.grading.grades import GRADED, NO_SUBMISSION, Grade
 from attngrade.grading.identities import flag_typed_ids, match_to_roster
 from attngrade.grading.inbox import list_submissions
@@ -20,11 +19,10 @@ from attngrade.grading.marks import WRITTEN, Marks, written_points
 from attngrade.grading.outputs import OutputFolder
 from attngrade.grading.results import Result
 from attngrade.grading.secret import course_seed
-from attngrade.grading.submission import Setting
-from attngrade.grading.workers import grading_workers
 from attngrade.lms.downloads import Submission
 from attngrade.lms.gradebooks import Gradebook
 from attngrade.lms.roster import Person, Roster
+from attngrade.terminal import printable
 
 if TYPE_CHECKING:
     from attngrade.exports.nbgrader.gradebook import CourseGradebook
@@ -34,15 +32,13 @@ _LINES_SHOWN = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    time_limit: float
-    sandbox: bool = True
+    rules: Rules
     roster: Path | None = None
     gradebook: Path | None = None
     column: str | None = None
     scale: bool | None = None
     due: datetime | None = None
     late_penalty: float = 0.0
-    accepted_versions: Sequence[str] = ()
     # It gets the scores, and gives its secret and the marks from its formgrader.
     nbgrader: "CourseGradebook | None" = None
     # Shown at the top of the class report.
@@ -135,11 +131,8 @@ class ClassRun:
         options, folder = self._options, self._folder
         seed = course_seed(options.nbgrader.root if options.nbgrader else folder.path)
         grades = []
-        with grading_workers(self._chapter, self._private, options.sandbox) as launch:
-            setting = Setting(launch, seed, options.time_limit, forgive_prerequisites=True)
-            grader = Grader(
-                self._chapter, setting, folder.finished(options.sandbox), options.accepted_versions
-            )
+        finished = folder.finished(options.rules.sandbox)
+        with open_grader(self._chapter, seed, options.rules, self._private, finished) as grader:
             results = zip(self._submissions, grade_class(self._submissions, grader), strict=True)
             for submission, result in tqdm(
                 results, "Grading", len(self._submissions), unit=" notebooks", leave=False, disable=None
@@ -186,7 +179,7 @@ class ClassRun:
         ]
         notes += [(grade.student, flag) for grade in grades for flag in grade.flags]
         for student, note in notes[:_LINES_SHOWN]:
-            print(rendering.printable(f"  {student}: {note}").replace("\n", " "))
+            print(printable(f"  {student}: {note}").replace("\n", " "))
         if len(notes) > _LINES_SHOWN:
             print(f"  ... and {len(notes) - _LINES_SHOWN} more, which are in the class report.")
         for title, where in written.items():

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
-from attngrade.grading.grader import Grader
 from attngrade.grading.results import Result
 from attngrade.lms.downloads import Submission
 
+if TYPE_CHECKING:
+    from attngrade.grading.grader import Grader
 
-def grade_class(submissions: Sequence[Submission], grader: Grader) -> Iterator[Result]:
+
+def grade_class(submissions: Sequence[Submission], grader: "Grader") -> Iterator[Result]:
     """Yield the results in the order of `submissions`."""
     pool = ThreadPoolExecutor(_cores())
     try:

@@ -18,7 +18,7 @@ def generate_class(folder: Path, chapter: Chapter, students: int = STUDENTS) -> 
     chance = random.Random(0)
     for index in range(students):
         student = f"generated-{index + 1:02}"
-        notebook = nbformat.read(paths.ASSIGNMENTS / f"{chapter.name}.ipynb", 4)
+        notebook = nbformat.read(paths.ASSIGNMENTS / chapter.file_name, 4)
         cells = {cell.id: cell for cell in notebook.cells}
         cells[STUDENT_ID].source = f'{STUDENT_ID} = "{student}"'
         for exercise in chapter.exercises:

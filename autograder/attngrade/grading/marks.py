@@ -1,13 +1,12 @@
 """`marks.csv`: what the instructor decides. Grading adds rows to it, and never changes what is there."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from attngrade import paths
+from attngrade import course
 from attngrade.declarations import Chapter
 from attngrade.errors import WorkbookError
 from attngrade.files import write_whole
@@ -30,7 +29,7 @@ class Marks:
 
 @cache
 def written_points(chapter: Chapter) -> float:
-    cells = json.loads((paths.ASSIGNMENTS / f"{chapter.name}.ipynb").read_bytes())["cells"]
+    cells = course.read_assignment(chapter)["cells"]
     return sum(cell["metadata"]["nbgrader"]["points"] for cell in cells if cell["id"] == WRITTEN)
 
 

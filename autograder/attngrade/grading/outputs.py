@@ -18,7 +18,6 @@ from attngrade.errors import WorkbookError
 from attngrade.files import write_whole
 from attngrade.grading.grades import Grade
 from attngrade.grading.marks import Marks, MarkSheet
-from attngrade.grading.report import class_report
 from attngrade.grading.secret import private_folder
 from attngrade.lms.sheets import Sheet
 
@@ -73,6 +72,9 @@ class OutputFolder:
         self, grades: Sequence[Grade], upload: bytes | None, out_of: float, label: str
     ) -> dict[str, str]:
         """Return where each thing is, by its title."""
+        # It brings torch, for which the start of the workers should not wait.
+        from attngrade.grading.report import class_report
+
         report, flags, uploaded = (self.path / name for name in ("report.html", "flags.csv", "upload.csv"))
         write_whole(report, class_report(self._chapter, grades, self._names, out_of, label).encode())
         flagged = [[grade.student, flag] for grade in grades for flag in grade.flags]

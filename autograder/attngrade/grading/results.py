@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from attngrade import rendering
-from attngrade.judging.examiner import NO_STUDENT_ID
-from attngrade.judging.verdict import Verdict
+from attngrade.judging.verdict import NO_STUDENT_ID, Verdict
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from attngrade.grading.launchers import Launch
 from attngrade.grading.submission import Setting, examine
 from attngrade.judging.examiner import PRACTICE_SEED
 from attngrade.judging.verdict import Status, Verdict, not_started
+from attngrade.terminal import printable
 
 
 class Checked(NamedTuple):
@@ -46,7 +47,7 @@ def check_notebooks(path: Path, launch: Launch, time_limit: float) -> bool:
     outcomes = []
     for found in check_saved(path, launch, time_limit):
         if isinstance(found, WorkbookError):
-            print(rendering.printable(f"workbook: {found}."), file=sys.stderr)
+            print(printable(f"workbook: {found}."), file=sys.stderr)
             outcomes.append(False)
             continue
         file, chapter, verdicts = found

@@ -1,7 +1,6 @@
 """Chooses and copies the modules and data that a chapter needs, and none that holds its answers or later ones."""
 
 import ast
-import json
 import shutil
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -15,7 +14,7 @@ _RUNNERS = ("attngrade.live", "attngrade.running.forkserver")
 
 def modules_for(chapter: Chapter) -> set[str]:
     """Follow the imports of the assignment, the checks and the earlier chapters' modules."""
-    cells = json.loads((paths.ASSIGNMENTS / f"{chapter.name}.ipynb").read_bytes())["cells"]
+    cells = course.read_assignment(chapter)["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     wanted = [
         *_RUNNERS,

@@ -47,13 +47,13 @@ sys.path.insert(0, os.path.abspath(HANDOUT))"""
 
 def release(chapter: Chapter, out: Path) -> list[Path]:
     """Write the two files that students get, and return their paths."""
-    return write_handout(nbformat.read(paths.ASSIGNMENTS / f"{chapter.name}.ipynb", 4), chapter, out)
+    return write_handout(nbformat.read(paths.ASSIGNMENTS / chapter.file_name, 4), chapter, out)
 
 
 def write_handout(notebook: NotebookNode, chapter: Chapter, out: Path) -> list[Path]:
     """Write this form of the chapter's notebook, with the set-up cell and the zip that it needs."""
     path, text = (
-        out / f"{chapter.name}.ipynb",
+        out / chapter.file_name,
         (nbformat.writes(with_set_up(notebook, chapter)) + "\n").encode(),
     )
     if path.exists() and path.read_bytes() != text:

@@ -13,13 +13,12 @@ from attngrade.judging.code import judge_for
 from attngrade.judging.form import judge_form
 from attngrade.judging.proofs import judge_proof
 from attngrade.judging.questions import UnreadableError, split_parts
-from attngrade.judging.verdict import Status, Verdict, not_started
+from attngrade.judging.verdict import NO_STUDENT_ID, Status, Verdict, not_started
 from attngrade.running.messages import Reply, Request
 from attngrade.variants import normalise_id
 
 # Self-study always sees the same cases, so a failure stays put while the student works on it.
 PRACTICE_SEED = 0
-NO_STUDENT_ID = "no_student_id"
 ASK_FOR_ID = (
     f"Type your student id in the `{STUDENT_ID}` cell near the top of the notebook, and run that cell."
 )

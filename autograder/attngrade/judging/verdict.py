@@ -8,6 +8,9 @@ from markupsafe import Markup
 
 from attngrade.declarations import Code, Exercise, Proof
 
+# The mistake of a by-hand answer that cannot be marked, since nothing says whose numbers it used.
+NO_STUDENT_ID = "no_student_id"
+
 
 class Status(StrEnum):
     PASSED = "passed"

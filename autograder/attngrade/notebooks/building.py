@@ -25,7 +25,7 @@ def build(chapter: Chapter, force: bool = False) -> list[Path]:
     solution = solution_notebook(chapter)
     written = []
     for folder, notebook in ((paths.ASSIGNMENTS, assignment_notebook(solution)), (paths.SOLUTIONS, solution)):
-        path = folder / f"{chapter.name}.ipynb"
+        path = folder / chapter.file_name
         if force or is_stale(path, notebook):
             if notebook is solution and (force or not take_outputs(notebook, path)):
                 execute(notebook)

@@ -10,16 +10,17 @@ from nbconvert.exporters import NotebookExporter
 from nbgrader.converters import Autograde, NbGraderException
 from traitlets import Bool, Float, List, Unicode
 
-from attngrade import course, rendering
+from attngrade import course
 from attngrade.declarations import Chapter
 from attngrade.errors import WorkbookError
-from attngrade.exports.engine import Rules, open_grader
 from attngrade.exports.nbgrader.course import HANDOUT_FOLDER
 from attngrade.exports.nbgrader.gradebook import CourseGradebook
 from attngrade.grading.archives import entries_of
+from attngrade.grading.engine import Rules, open_grader
 from attngrade.grading.grades import GRADED, Grade
 from attngrade.grading.secret import course_seed
 from attngrade.running import DEFAULT_TIME_LIMIT
+from attngrade.terminal import printable
 
 _TIMESTAMP = "timestamp.txt"
 _NOT_THE_STUDENTS = (HANDOUT_FOLDER, f"{HANDOUT_FOLDER}.zip", _TIMESTAMP)
@@ -42,7 +43,7 @@ class WorkbookExporter(NotebookExporter):
             self._gradebook = CourseGradebook(self._folders, self._chapter)
             root, rules = self._gradebook.root, Rules(self.time_limit, self.sandbox, self.accepted_versions)
             self._grader = self._workers.enter_context(
-                open_grader(self._chapter, course_seed(root), rules, root)
+                open_grader(self._chapter, course_seed(root), rules, [root])
             )
         except WorkbookError as error:
             self.log.error("%s", str(error).replace("--no-sandbox", "c.WorkbookExporter.sandbox = False"))
@@ -50,7 +51,7 @@ class WorkbookExporter(NotebookExporter):
         # nbgrader would skip a renamed notebook, or a zip. It is told that every folder holds the name it expects.
         self._submitted = self._folders_of_submissions()
         parent.assignments = {
-            str(folder): [str(folder / f"{self._chapter.name}.ipynb")] for folder in self._submitted
+            str(folder): [str(folder / self._chapter.file_name)] for folder in self._submitted
         }
 
     def from_filename(
@@ -71,7 +72,7 @@ class WorkbookExporter(NotebookExporter):
         _remove_copied_files(self._gradebook.copy_path(student).parent)
         self._gradebook.record(student, files, result)
         if (status := Grade(student, result).status(self._chapter)) != GRADED:
-            self.log.warning("%s", rendering.printable(f"{student}: {status}"))
+            self.log.warning("%s", printable(f"{student}: {status}"))
 
     def _folders_of_submissions(self) -> list[Path]:
         """In the order in which nbgrader takes them."""

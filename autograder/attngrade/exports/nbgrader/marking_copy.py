@@ -17,7 +17,6 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook, new_output
 
-from attngrade import rendering
 from attngrade.declarations import STUDENT_ID, Chapter, Code
 from attngrade.errors import WorkbookError
 from attngrade.grading.archives import Entry
@@ -25,6 +24,7 @@ from attngrade.grading.grades import GRADED, Grade
 from attngrade.grading.inbox import choose_file
 from attngrade.grading.marks import WRITTEN
 from attngrade.notebooks.reading import read_cells
+from attngrade.terminal import printable
 
 _MAX_CHARACTERS_SHOWN = 20_000
 
@@ -114,7 +114,7 @@ def _question_in(cell: NotebookNode) -> NotebookNode:
 
 def _as_text(text: str) -> str:
     """Markdown leaves a block of HTML alone until its first empty line, so this is all on one line."""
-    lines = rendering.printable(_shortened(text).expandtabs(4)).split("\n")
+    lines = printable(_shortened(text).expandtabs(4)).split("\n")
     return f'<div style="white-space:pre-wrap">{"<br>".join(map(html.escape, lines))}</div>'
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from attngrade import paths
 from attngrade.declarations import Chapter, Exercise
-from attngrade.exports.engine import Rules
 from attngrade.exports.notebooks import export_notebook
 from attngrade.exports.otter.settings import CONFIG, Settings
 from attngrade.files import write_whole
+from attngrade.grading.engine import Rules
 from attngrade.grading.secret import course_seed
 from attngrade.handout.release import dependencies
 
@@ -80,7 +80,7 @@ def _package_files(chapter: Chapter) -> Iterator[tuple[str, Path]]:
     """Laid out as in the wheel, with only this chapter's assignment and data."""
     for name, package in paths.PACKAGES.items():
         yield from _files_in(package, name, without={"shipped", "__pycache__"})
-    yield f"attngrade/shipped/assignments/{chapter.name}.ipynb", paths.ASSIGNMENTS / f"{chapter.name}.ipynb"
+    yield f"attngrade/shipped/assignments/{chapter.file_name}", paths.ASSIGNMENTS / chapter.file_name
     yield "attnlab/shipped/README.md", paths.DATA / "README.md"
     for data_set in chapter.data:
         yield from _files_in(paths.DATA / data_set, f"attnlab/shipped/{data_set}", without=set())

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from attngrade import course
 from attngrade.declarations import Chapter
-from attngrade.exports.engine import Rules, open_grader
 from attngrade.grading.archives import entries_of
+from attngrade.grading.engine import Rules, open_grader
 from attngrade.grading.grades import Grade
 
 CONFIG = "otter_config.json"
@@ -33,5 +33,5 @@ class Settings:
     def grade(self, autograder: Path, skip: Collection[str] = ()) -> Grade:
         """`autograder` is laid out as on Gradescope. `skip` names what in its submission is not the student's."""
         submission = autograder / "submission"
-        with open_grader(self.chapter, self.seed, self.rules, autograder) as grader:
+        with open_grader(self.chapter, self.seed, self.rules, [autograder]) as grader:
             return Grade("", grader.grade(entries_of(submission, [submission / name for name in skip])))
