@@ -88,6 +88,17 @@ def test_another_maximum_needs_a_decision(grade, tmp_path):
         assert uploaded(tmp_path, "ID", "Chapter 06 (78)")["101"] == entered
 
 
+def test_a_gradebook_without_its_maximum_needs_a_decision(grade, tmp_path):
+    sheet = CANVAS_SHEET.replace(f"{OUT_OF}.00", "")
+    for scale in (None, True):
+        with pytest.raises(
+            WorkbookError, match=r"does not say what 'Chapter 06 \(78\)' is out of.*--no-scale"
+        ):
+            grade(CANVAS, gradebook=sheet, scale=scale)
+    grade(gradebook=sheet, scale=False)
+    assert uploaded(tmp_path, "ID", "Chapter 06 (78)")["101"] == "6"
+
+
 def test_a_column_is_not_guessed(grade, tmp_path):
     sheet = CANVAS_SHEET.replace("Chapter 06", "Homework 3")
     with pytest.raises(WorkbookError, match=r"--column.*Quiz 6 \(77\); Homework 3 \(78\)"):

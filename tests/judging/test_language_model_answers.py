@@ -124,6 +124,14 @@ def test_a_model_in_another_style_is_diagnosed(edit, words):
     )
 
 
+def test_a_yes_or_no_case_is_explained_in_words_alone():
+    verdict = verdict_on_source(
+        "LanguageModel", rewritten(styles.LanguageModel__always_a_mask, ("0.02", "0.5"))
+    )
+    assert "0.02" in said(verdict)
+    assert (verdict.passed, verdict.picture) == (False, None)
+
+
 def test_a_loss_that_slices_without_shifting_is_named():
     source = rewritten(
         styles.next_token_loss__slices, ("tokens[:, 1:]", "tokens[:, :-1]"), ("F.", "nn.functional.")

@@ -41,3 +41,13 @@ def test_a_class_with_other_weights_is_told_which(edit, words):
     verdict = verdict_on_source(MODEL.id, *varied_sources(MODEL, edit).values())
     assert (verdict.points, verdict.mistake) == (0, "wrong_weights")
     assert words in said(verdict)
+
+
+def test_a_rollout_that_needs_two_layers_is_shown_the_case_with_one():
+    source = """
+def attention_rollout(weights):
+    return torch.linalg.multi_dot(list(((weights.mean(1) + torch.eye(weights.shape[-1])) / 2).flip(0)))
+"""
+    verdict = verdict_on_source("attention_rollout", source)
+    assert not verdict.passed
+    assert "`weights` (1, " in said(verdict)

@@ -112,6 +112,16 @@ def test_it_holds_no_key_and_the_solved_notebook_runs_against_it(chapter, tmp_pa
     require_all_points_and_figures(chapter, notebook)
 
 
+@pytest.mark.parametrize("chapter", CHAPTERS, ids=by_id)
+def test_a_graded_student_is_not_sent_to_the_model_answer(chapter, tmp_path, monkeypatch):
+    monkeypatch.setattr("attngrade.handout.release.write_archive", lambda *_: None)
+    text = " ".join(
+        " ".join(cell.source for cell in nbformat.read(release(chapter, tmp_path)[0], 4).cells).split()
+    )
+    assert "marked by a person.)*" in text
+    assert "solutions/" not in text
+
+
 def test_the_search_finds_an_answer_that_is_there():
     files = {
         f"{each.id}.py": reference_source(each).encode() for each in SIX.exercises if isinstance(each, Code)

@@ -116,6 +116,11 @@ def attention_rollout__renormalised_from_the_top(weights):
     return result
 
 
+def attention_rollout__multi_dot(weights):
+    identity = torch.eye(weights.shape[-1])
+    return torch.linalg.multi_dot([identity, *((weights.mean(1) + identity) / 2).flip(0)])
+
+
 def attention_rollout__residual_stream_in_float64(weights):
     stream = torch.eye(weights.shape[-1], dtype=torch.float64)
     for layer in weights.double():

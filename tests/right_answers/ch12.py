@@ -95,6 +95,19 @@ def modern_block__torch_norms(width, heads, groups, mlp):
     return Block(layer, mlp, lambda: nn.RMSNorm(width), lambda x, sublayer, norm: sublayer(norm(x)) + x)
 
 
+def modern_block__own_norm_module(dim, num_heads, kv_heads, feed_forward):
+    class Norm(nn.Module):
+        def __init__(self, width):
+            super().__init__()
+            self.weight = nn.Parameter(torch.ones(width))
+
+        def forward(self, x):
+            return rms_norm__divides(x, self.weight)
+
+    layer = Attention(dim, num_heads, kv_heads=kv_heads, rotate=rope, make_qk_norm=Norm)
+    return Block(layer, feed_forward, lambda: Norm(dim), pre_norm)
+
+
 def route_tokens__renormalised(logits, active):
     probabilities, indices = torch.topk(F.softmax(logits, dim=1), k=active)
     return indices, probabilities / probabilities.sum(1, keepdim=True)

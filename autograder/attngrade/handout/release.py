@@ -20,6 +20,10 @@ from attngrade.handout.version import handout_name
 # Only the `workbook` command uses these, and a hand-out does not have it.
 _NOT_NEEDED = {"charset-normalizer", "filelock", "jupyterlab", "nbformat", "pyyaml", "typer"}
 
+_POINTER_TO_MODEL_ANSWER = re.compile(
+    r"\s+If\s+you\s+are\s+studying\s+alone,\s+compare\s[^`]*`solutions/[^`]*`\."
+)
+
 _INTRODUCTION = """\
 **This is a graded hand-out.** Keep `{name}.zip` in the same folder as this notebook, and run the next cell first,
 each time you start. On Colab it asks for the zip and installs what is missing. Elsewhere you need Python 3.11 or
@@ -52,10 +56,9 @@ def release(chapter: Chapter, out: Path) -> list[Path]:
 
 def write_handout(notebook: NotebookNode, chapter: Chapter, out: Path) -> list[Path]:
     """Write this form of the chapter's notebook, with the set-up cell and the zip that it needs."""
-    path, text = (
-        out / chapter.file_name,
-        (nbformat.writes(with_set_up(notebook, chapter)) + "\n").encode(),
-    )
+    for cell in notebook.cells:
+        cell.source = _POINTER_TO_MODEL_ANSWER.sub("", cell.source)
+    path, text = out / chapter.file_name, (nbformat.writes(with_set_up(notebook, chapter)) + "\n").encode()
     if path.exists() and path.read_bytes() != text:
         raise WorkbookError(
             f"{path} exists and differs, so it may hold someone's work. Move it, or use another --out."

@@ -4,12 +4,10 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from attngrade.harness.modules import call_with_weights
-from attngrade.running.messages import Outcome
 from attnlab.parts import Attention
 from attnlab.positions import rope
 
@@ -18,11 +16,6 @@ HEADS = 2
 _MOST_TOKENS = 60
 
 Answer = Callable[..., Any]
-
-
-def as_returned(outcome: Outcome) -> np.ndarray:
-    """Compare the result as it is. A summary is then only a way to give a case advice of its own."""
-    return outcome.outputs[0]
 
 
 class _OneLayer(nn.Module):

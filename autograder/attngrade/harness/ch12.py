@@ -4,12 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from attngrade.harness.modules import call_with_weights
-from attngrade.running.messages import Outcome
 from attnlab.parts import Weighted
 
 
@@ -35,10 +33,6 @@ def rows_per_expert(
 
     answer(x, chosen, gates, [partial(counting_expert, number) for number in range(len(counts))])
     return torch.tensor(counts)
-
-
-def as_returned(outcome: Outcome) -> np.ndarray:
-    return outcome.outputs[0]
 
 
 def run_block(

@@ -1,4 +1,4 @@
-"""Reductions for samplers, which draw one class for each row of their input, and for surrogate losses."""
+"""What a case's summary compares in place of the raw result. A sampler draws one class for each row of its input."""
 
 import numpy as np
 
@@ -6,6 +6,11 @@ from attngrade.running.messages import Outcome
 
 # An epsilon inside a logarithm, or a uniform number of exactly 0, lets a right sampler stray very rarely.
 _STRAYS_FORGIVEN = 4
+
+
+def as_returned(outcome: Outcome) -> np.ndarray:
+    """Compare the result as it is. A summary is then only a way to give a case advice of its own."""
+    return outcome.outputs[0]
 
 
 def nothing(_outcome: Outcome) -> np.ndarray:

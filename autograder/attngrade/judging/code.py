@@ -207,7 +207,9 @@ class Judge:
         )
         if actual.printed.strip():
             quotes.append(("Your code printed", actual.printed.rstrip()))
-        no_picture = actual.raised or trial.right_outputs
+        # Such a summary answers a driver's own question, which a table of T and F would not show.
+        yes_or_no = trial.advice and trial.expected.outputs[0].dtype == bool
+        no_picture = actual.raised or trial.right_outputs or yes_or_no
         picture = None if no_picture else comparing.picture_of(actual, trial.expected, trial.tolerance)
         return replace(verdict, messages=(*verdict.messages, case), quotes=tuple(quotes), picture=picture)
 

@@ -5,12 +5,13 @@ from typing import Any
 import torch
 
 from attngrade.harness import ch09 as drivers
+from attngrade.harness.reductions import as_returned
 from attngrade.judging.keys import CORE, Case, CodeKey, Mistake, Random, Summary
 from attnlab import language_model
 
 
 def _advice(text: str) -> Summary:
-    return Summary(reduce=drivers.as_returned, advice=text)
+    return Summary(reduce=as_returned, advice=text)
 
 
 _COUNTS = _advice(

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from attngrade.harness import ch09 as drivers
+from attngrade.harness.reductions import as_returned
 from attngrade.judging.keys import CORE, Case, CodeKey, Mistake, Random, Summary
 from attnlab import language_model
 
@@ -130,12 +131,12 @@ _OFFSET_CAUSAL_MASK = CodeKey(
 
 _DIM, _VOCABULARY = 8, 11
 _REFUSES = Summary(
-    reduce=drivers.as_returned,
+    reduce=as_returned,
     advice="The model must raise a `ValueError` exactly when the tokens seen and the new ones are together "
     "**more than its positions**.",
 )
 _STARTS_SMALL = Summary(
-    reduce=drivers.as_returned,
+    reduce=as_returned,
     advice="Each table must start as normal numbers of **standard deviation 0.02**.",
 )
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from attngrade.harness import ch12 as harness
+from attngrade.harness.reductions import as_returned
 from attngrade.judging.keys import CORE, Case, CodeKey, Mistake, Random, Summary
 from attnlab import modern
 from attnlab.multi_head import causal_mask
@@ -690,7 +691,7 @@ def _choices(random: Random, tokens: int, experts: int, active: int) -> Tensor:
 
 
 _WORK = Summary(
-    reduce=harness.as_returned,
+    reduce=as_returned,
     advice="Your experts are given the **wrong number of tokens**. Each should work once on every token that "
     "chose it, and on no other. The picture counts each expert's tokens.",
 )

@@ -23,12 +23,14 @@ class Gradebook:
     def scale_factor(self, out_of: tuple[float, float], counted: float, scale: bool | None) -> float:
         """`out_of` is the chapter's points without and with the written question, and `counted` is one of them."""
         maximum = self._maximum()
-        if scale is False or (scale is None and maximum in (None, *out_of)):
+        # A list of the instructor's own never has a maximum, and takes the totals as they are.
+        if scale is False or (scale is None and (maximum in out_of or self.roster.kind == "list")):
             return 1.0
         title = self._sheet.header[self._column]
         if maximum is None:
             raise WorkbookError(
-                f"{self.roster.path} does not say what {title!r} is out of, so it cannot be scaled."
+                f"{self.roster.path} does not say what {title!r} is out of, so the totals cannot be scaled to it. "
+                "Export it again, or add --no-scale to enter them as they are."
             )
         if scale is None:
             raise WorkbookError(

@@ -17,6 +17,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook, new_output
 
+from attngrade import course
 from attngrade.declarations import STUDENT_ID, Chapter, Code
 from attngrade.errors import WorkbookError
 from attngrade.grading.archives import Entry
@@ -65,7 +66,9 @@ def read_work(files: Iterable[Entry], chapter: Chapter, released: NotebookNode) 
             cells[name] = code.cells[plan.cell]
         elif broken := code.broken_cell(name):
             cells[name] = code.cells[broken.number]
-    lesson = {"", *("".join(cell.source.split()) for cell in released.cells)}
+    # A student may have worked in the self-study notebook, whose words differ a little.
+    originals = [*released.cells, *course.read_assignment(chapter)["cells"]]
+    lesson = {"", *("".join("".join(cell["source"]).split()) for cell in originals)}
     own = (text.strip() for text in texts.values() if "".join(text.split()) not in lesson)
     return Work(cells, "\n\n".join(dict.fromkeys(own)))
 
