@@ -23,7 +23,7 @@ from attnlab.flash.cpu.vectors import (
 )
 
 # Terms are summed in runs of this many, and then the runs are. That rounds half as much as one long sum.
-RUN = 16
+RUN = 8
 
 
 class _Product(NamedTuple):
