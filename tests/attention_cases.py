@@ -9,7 +9,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 # On both sides of every vector width and tile size.
 LENGTHS = (1, 1, 2, 3, 4, 5, 8, 15, 16, 17, 31, 47, 48, 49, 63, 64, 65, 97, 128, 130, 200)
-WIDTHS = (1, 3, 4, 8, 13, 16, 24, 32, 40, 64, 72, 128)
+WIDTHS = (1, 3, 4, 8, 13, 16, 21, 24, 32, 40, 64, 72, 128)
 RESULTS = ("out", "grad_q", "grad_k", "grad_v", "grad_mask")
 
 
@@ -101,12 +101,6 @@ def errors(case, attend):
         yield name, float((our - truth).abs().max()), float((their - truth).abs().max())
 
 
-def share_of_allowance(case, attend):
-    """The worst error among the results, as a share of what is allowed: twice PyTorch's, or 1e-6."""
-    shares = [ours / max(2 * theirs, 1e-6) for _, ours, theirs in errors(case, attend)]
-    assert all(map(math.isfinite, shares))
-    return max(shares)
-
-
 def assert_accurate(case, attend):
-    assert share_of_allowance(case, attend) <= 1, list(errors(case, attend))
+    for name, ours, theirs in errors(case, attend):
+        assert ours <= max(2 * theirs, 1e-6) < math.inf, (name, ours, theirs)

@@ -104,6 +104,13 @@ def test_float64_and_masks_that_learn_are_served_by_default():
         assert_accurate(plain_case(300, 600, mask=torch.randn(shape, requires_grad=True)), flash_attention)
 
 
+@pytest.mark.parametrize(("width", "value_width"), [(15, 64), (64, 15)])
+def test_narrow_heads_are_worked_in_float64(width, value_width):
+    q, k, v = torch.randn(70, width), torch.randn(90, width), torch.randn(90, value_width)
+    exact = reference(q.double(), k.double(), v.double())
+    assert_close(flash_attention(q, k, v), exact.float(), atol=0, rtol=2**-23)
+
+
 def test_a_mask_and_is_causal_both_apply():
     case = plain_case(70, 70, mask=torch.rand(70, 70) < 0.5, is_causal=True)
     assert_close(case.results(flash_attention), case.results(reference))

@@ -8,11 +8,11 @@ import pytest
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
-from attention_cases import LENGTHS, assert_accurate, plain_case, random_case, reference, share_of_allowance
+from attention_cases import LENGTHS, assert_accurate, plain_case, random_case, reference
 from attnlab.flash import flash_attention
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
-PATHS = ["pytorch", "numba"] + ["triton"] * (INTERPRETED or torch.cuda.is_available())
+PATHS = ["pytorch", "numba", "numba in float64"] + ["triton"] * (INTERPRETED or torch.cuda.is_available())
 # Few queries, one tile of keys, and several ragged tiles each have code of their own.
 SIZES = [(2, 70), (30, 40), (70, 90)]
 
@@ -27,6 +27,11 @@ def attend(path):
     def on_gpu(*tensors, **options):
         return flash_attention(*(x if x is None else x.cuda() for x in tensors), **options, path=path).cpu()
 
+    def in_float64(q, k, v, *mask, **options):
+        return flash_attention(q.double(), k.double(), v.double(), *mask, **options, path="numba").to(q.dtype)
+
+    if path == "numba in float64":
+        return in_float64
     return on_gpu if path == "triton" and not INTERPRETED else partial(flash_attention, path=path)
 
 
@@ -37,12 +42,15 @@ def assert_matches_reference(case, attend, oracle=reference):
 
 def test_random_cases_are_as_accurate_as_pytorch(attend, path):
     slow = path == "triton" and INTERPRETED
-    cases = (random_case(seed, LENGTHS[:12] if slow else LENGTHS) for seed in range(8 if slow else 100))
-    shares = [share_of_allowance(case, attend) for case in cases]
-    # A kernel rounds in float32, as PyTorch's does, and now and then PyTorch's errors happen to cancel.
-    # Which cases those are depends on the processor. docs/flash.md gives the rate.
-    misses = [share for share in shares if share > 1]
-    assert len(misses) <= (0 if path == "pytorch" else 1 + len(shares) // 50) and max(shares) < 2, misses
+    for seed in range(8 if slow else 100):
+        assert_accurate(random_case(seed, LENGTHS[:12] if slow else LENGTHS), attend)
+
+
+def test_numba_keeps_all_the_digits_of_float64():
+    for seed in range(20):
+        case = random_case(seed, dtype=torch.float64)
+        ours = case.results(partial(flash_attention, path="numba"))
+        torch.testing.assert_close(ours, case.results(reference), atol=1e-12, rtol=0)
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(70, 70), (30, 90), (90, 30), (2, 70), (3, 1)])
@@ -115,7 +123,7 @@ def test_a_nan_key_reaches_only_the_causal_queries_that_see_it(attend):
 
 @pytest.mark.parametrize(("queries", "keys"), SIZES)
 def test_nothing_beside_a_tensor_is_read(attend, queries, keys):
-    case = plain_case(queries, keys, width=13, heads=1, mask=torch.zeros(queries, keys))
+    case = plain_case(queries, keys, width=21, heads=1, mask=torch.zeros(queries, keys))
     for name in ("q", "k", "v", "mask", "grad_out"):
         surrounded = torch.nn.functional.pad(getattr(case, name), (1, 16, 1, 16), value=math.nan)
         setattr(case, name, surrounded[..., 1:-16, 1:-16])

@@ -14,7 +14,9 @@ from attnlab.flash.arguments import Options, written_out
 
 PathName = Literal["pytorch", "numba", "triton"]
 # Imported on first use, since Numba and Triton are slow to load.
-_MODULES = {"pytorch": "attnlab.flash.portable", "numba": "attnlab.flash.cpu", "triton": "attnlab.flash.cuda"}
+_MODULES = {"pytorch": "portable", "numba": "cpu.passes", "triton": "cuda"}
+# Narrower heads are worked in float64. In float32, one call in 100 has over twice the error of PyTorch's.
+_LEAST_FLOAT32_WIDTH = 16
 _PLAIN = {Tensor, torch.nn.Parameter, type(None)}
 _ADVICE = "For that, use attnlab.multi_head.attention, which holds all the scores."
 
@@ -22,7 +24,7 @@ _ADVICE = "For that, use attnlab.multi_head.attention, which holds all the score
 class Path(Protocol):
     """A module that computes attention on arguments in the form that `arguments` describes."""
 
-    DTYPES: tuple[torch.dtype, ...]  # Half precision is widened to float32 for a path that lacks it.
+    DTYPES: tuple[torch.dtype, ...]  # Any other is widened to the first of these.
 
     def forward(
         self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: Options
@@ -83,8 +85,8 @@ def flash_attention(
 
     dtype = q.dtype
     if dtype not in chosen.DTYPES:
-        q, k, v = q.float(), k.float(), v.float()
-    if mask is not None and mask.dtype not in (torch.bool, q.dtype, torch.float32):
+        q, k, v = (x.to(chosen.DTYPES[0]) for x in (q, k, v))
+    if mask is not None and mask.dtype not in (torch.bool, q.dtype):
         mask = mask.to(torch.promote_types(q.dtype, torch.float32))
     q, k, v = written_out(q), written_out(k), written_out(v)
     if _is_recorded(q, k, v, mask):
@@ -100,8 +102,8 @@ def _choose(name: PathName | None, q: Tensor, k: Tensor, v: Tensor, mask: Tensor
     if name is not None and name not in _MODULES:
         raise ValueError(f"path must be one of {', '.join(map(repr, _MODULES))}, not {name!r}.")
     if name == "pytorch" or not (q.numel() and v.numel()):  # The kernels may assume that no axis is empty.
-        return _load("pytorch")
-    if q.dtype == torch.float64:
+        return _load(_MODULES["pytorch"])
+    if name == "triton" and q.dtype == torch.float64:
         obstacle = "float64"
     elif mask is not None and mask.requires_grad and torch.is_grad_enabled():
         obstacle = "a mask that needs a gradient"
@@ -111,11 +113,18 @@ def _choose(name: PathName | None, q: Tensor, k: Tensor, v: Tensor, mask: Tensor
         obstacle = "a tracer or other dispatch mode"  # It would not see the kernel's work.
     elif name != "triton" and not q.is_cpu:
         obstacle = f"tensors on {q.device}"
+    elif name != "triton" and _needs_float64(q, v):
+        return _load("cpu_float64.passes")
     else:
-        return _load(name or "numba")
+        return _load(_MODULES[name or "numba"])
     if name is not None:
         raise ValueError(f"The {name} path does not serve {obstacle}. Leave `path` out to get one that does.")
-    return _load("pytorch")
+    return _load(_MODULES["pytorch"])
+
+
+def _needs_float64(q: Tensor, v: Tensor) -> bool:
+    narrow = min(q.shape[3], v.shape[3]) < _LEAST_FLOAT32_WIDTH
+    return q.dtype == torch.float64 or (narrow and q.dtype == torch.float32)
 
 
 def _is_recorded(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> bool:
@@ -126,8 +135,8 @@ def _is_recorded(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> bool:
 
 
 @functools.cache
-def _load(name: str) -> Any:
-    return importlib.import_module(_MODULES[name])
+def _load(module: str) -> Any:
+    return importlib.import_module(f"attnlab.flash.{module}")
 
 
 class _Attention(torch.autograd.Function):

@@ -5,14 +5,14 @@
 where delta is each query's dO · O. A name ending in _t is a transpose.
 """
 
-from attnlab.flash.cpu.compiling import inlined
-from attnlab.flash.cpu.forward_kernel import TOP, TOTAL
-from attnlab.flash.cpu.host import KEY_TILE, LANES, QUERY_TILE
-from attnlab.flash.cpu.jobs import Job, head_of, next_task, scratch
-from attnlab.flash.cpu.matrices import Matrix, copy, fill, whole_vectors
-from attnlab.flash.cpu.product import RUN, multiply
-from attnlab.flash.cpu.tiles import copy_padded, drop, key_tile, kv_head_of, query_tile, score, visible_keys
-from attnlab.flash.cpu.vectors import exp, fma, load, splat, store
+from .compiling import inlined
+from .forward_kernel import TOP, TOTAL
+from .host import KEY_TILE, LANES, QUERY_TILE
+from .jobs import Job, head_of, next_task, scratch
+from .matrices import Matrix, copy, fill, whole_vectors
+from .product import RUN, multiply
+from .tiles import copy_padded, drop, key_tile, kv_head_of, query_tile, score, visible_keys
+from .vectors import exp, fma, load, splat, store
 
 SLOTS = 9  # Of scratch memory, for each tile of a panel.
 

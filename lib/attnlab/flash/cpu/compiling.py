@@ -13,8 +13,9 @@ from numba import extending
 from numba.core import cgutils
 from numba.core.typing import templates
 
-from attnlab.flash.cpu import host
 from attnlab.native import c_callback
+
+from . import host
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -64,7 +65,7 @@ def compile_callback(function: Callable[..., None], signature: Any) -> Any:
 @functools.cache
 def _fingerprint() -> str:
     """Numba notices a change only in a function's own file, so the cached file's name covers all the others."""
-    digest = hashlib.sha256(f"{host.CPU} {host.FEATURES}".encode())
+    digest = hashlib.sha256(f"{host.CPU} {host.FEATURES} {host.REAL}".encode())
     for source in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]

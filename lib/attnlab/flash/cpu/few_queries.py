@@ -9,13 +9,13 @@ import math
 
 from numba import types
 
-from attnlab.flash.cpu.compiling import compiled, inlined
-from attnlab.flash.cpu.host import KEY_TILE, LANES
-from attnlab.flash.cpu.jobs import JOB, Job, head_of, scratch, share_of_tasks
-from attnlab.flash.cpu.matrices import MATRIX, Matrix, fill, row_dots, whole_vectors
-from attnlab.flash.cpu.product import multiply
-from attnlab.flash.cpu.tiles import LOWEST, copy_mask, drop, kv_head_of
-from attnlab.flash.cpu.vectors import exp, fma, lane_max, lane_sum, load, maximum, splat, store
+from .compiling import compiled, inlined
+from .host import KEY_TILE, LANES, REAL
+from .jobs import JOB, Job, head_of, scratch, share_of_tasks
+from .matrices import MATRIX, Matrix, fill, row_dots, whole_vectors
+from .product import multiply
+from .tiles import LOWEST, copy_mask, drop, kv_head_of
+from .vectors import exp, fma, lane_max, lane_sum, load, maximum, splat, store
 
 FORWARD_SLOTS, BACKWARD_SLOTS = 1, 2
 
@@ -87,7 +87,7 @@ def _softmax_gradient(grads: Matrix, weights: Matrix) -> None:
             store(grads, row, column, load(weights, row, column) * (load(grads, row, column) - delta))
 
 
-@compiled(types.void(MATRIX, MATRIX, MATRIX, types.float32))
+@compiled(types.void(MATRIX, MATRIX, MATRIX, REAL))
 def _add_dots(out: Matrix, a: Matrix, b: Matrix, factor: float) -> None:
     """out += factor · a bᵀ."""
     for column in range(0, len(b), LANES):

@@ -1,11 +1,11 @@
 """The forward pass: chapter 11's online softmax, for LANES queries at a time. A name ending in _t is a transpose."""
 
-from attnlab.flash.cpu.compiling import inlined
-from attnlab.flash.cpu.host import KEY_TILE, LANES, QUERY_TILE
-from attnlab.flash.cpu.jobs import Job, head_of, next_task, scratch
-from attnlab.flash.cpu.matrices import Matrix, copy, fill, whole_vectors
-from attnlab.flash.cpu.product import multiply
-from attnlab.flash.cpu.tiles import (
+from .compiling import inlined
+from .host import KEY_TILE, LANES, QUERY_TILE
+from .jobs import Job, head_of, next_task, scratch
+from .matrices import Matrix, copy, fill, whole_vectors
+from .product import multiply
+from .tiles import (
     LOWEST,
     copy_padded,
     drop,
@@ -15,7 +15,7 @@ from attnlab.flash.cpu.tiles import (
     score,
     visible_keys,
 )
-from attnlab.flash.cpu.vectors import exp, fma, load, maximum, splat, store
+from .vectors import exp, fma, load, maximum, splat, store
 
 SLOTS = 4  # Of scratch memory, for each tile of a panel.
 SHORT_RUN = 8  # The total divides every weight, so it is summed in short runs, which round least.

@@ -1,23 +1,27 @@
-"""The processor that Numba compiles for, and the sizes that follow from its vector registers."""
+"""The processor and the precision that Numba compiles for, and the sizes that follow from them."""
 
+from numba import types
 from numba.core.registry import cpu_target
+
+REAL = types.float64 if "float64" in __name__ else types.float32
 
 
 def vector_registers(triple: str, features: str) -> tuple[int, int]:
-    """Return how many floats a vector register holds, and how many such registers there are."""
+    """Return how many bits a vector register holds, and how many such registers there are."""
     enabled = features.split(",")
     if "+avx512f" in enabled:
-        return 16, 32
+        return 512, 32
     if "+avx" in enabled:
-        return 8, 16
-    return (4, 32) if triple.startswith(("aarch64", "arm64")) else (4, 16)
+        return 256, 16
+    return (128, 32) if triple.startswith(("aarch64", "arm64")) else (128, 16)
 
 
 # This obeys NUMBA_CPU_NAME and NUMBA_CPU_FEATURES.
 TRIPLE, CPU, FEATURES = cpu_target.target_context.codegen().magic_tuple()
-LANES, REGISTERS = vector_registers(TRIPLE, FEATURES)
+_BITS, REGISTERS = vector_registers(TRIPLE, FEATURES)
+LANES = _BITS // REAL.bitwidth
 # A product keeps a block of sums in registers, beside one row of inputs and a scalar. These are the blocks'
 # widths in vectors, each with its heights. The first does most of the work, and the others cover the edges.
 BLOCKS = {4: (4, 1), 3: (4, 1), 2: (8, 1), 1: (8, 1)} if REGISTERS == 32 else {2: (6, 4, 2, 1), 1: (8, 1)}
-# A tile of scores is half of a first-level cache of 32 KB.
+# In float32, a tile of scores is half of a first-level cache of 32 KB.
 KEY_TILE = QUERY_TILE = 64

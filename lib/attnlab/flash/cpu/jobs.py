@@ -15,9 +15,11 @@ from numba.np.arrayobj import populate_array
 from torch import Tensor
 
 from attnlab.flash.arguments import Options, dropout_gain
-from attnlab.flash.cpu.compiling import compile_callback, inlined, intrinsic
-from attnlab.flash.cpu.matrices import Matrix
 from attnlab.native import run_on_threads
+
+from .compiling import compile_callback, inlined, intrinsic
+from .host import REAL
+from .matrices import Matrix
 
 Job = Any  # A record with the fields of _JOB.
 Kernel = Callable[
@@ -93,7 +95,7 @@ def share_of_tasks(job: Job, worker: int, stop: int, tasks: int) -> range:
 
 
 @inlined
-def head_of(tensor: Any, batch: int, head: int, dtype: Any = np.float32) -> Matrix:
+def head_of(tensor: Any, batch: int, head: int, dtype: Any = REAL) -> Matrix:
     """tensor[batch, head], as a matrix."""
     start = batch * tensor.batch_stride + head * tensor.heads_stride
     return _view(
@@ -105,7 +107,7 @@ def head_of(tensor: Any, batch: int, head: int, dtype: Any = np.float32) -> Matr
 def scratch(job: Job, worker: int, slot: int, rows: int, columns: int) -> Matrix:
     """A matrix of this worker's own. Each slot is separate memory."""
     start = (worker * job.slots + slot) * job.slot_size
-    return _view(np.float32, job.scratch, start, rows, columns, columns, 1)
+    return _view(REAL, job.scratch, start, rows, columns, columns, 1)
 
 
 @intrinsic

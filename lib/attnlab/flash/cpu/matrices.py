@@ -6,9 +6,9 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from attnlab.flash.cpu.compiling import compiled, inlined, intrinsic
-from attnlab.flash.cpu.host import LANES
-from attnlab.flash.cpu.vectors import (
+from .compiling import compiled, inlined, intrinsic
+from .host import LANES, REAL
+from .vectors import (
     FLOATS,
     INTS,
     VECTOR,
@@ -24,10 +24,10 @@ from attnlab.flash.cpu.vectors import (
 )
 
 Matrix = Any  # A two-dimensional NumPy array with any strides. Slices and `.T` are views, and cost nothing.
-MATRIX, BOOLEAN_MATRIX = types.float32[:, :], types.boolean[:, :]
+MATRIX, BOOLEAN_MATRIX = REAL[:, :], types.boolean[:, :]
 
 
-@compiled(types.void(MATRIX, types.float32))
+@compiled(types.void(MATRIX, REAL))
 def fill(out: Matrix, number: float) -> None:
     """out[:] = number, where the entries of a row are adjacent."""
     rows, columns = out.shape
@@ -89,11 +89,11 @@ def _zipped(builder: Any, a: Any, b: Any) -> list[Any]:
 def _entry(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         entry = builder.load(emit_address(context, builder, matrix, *values))
-        if matrix.dtype == types.float32:
+        if matrix.dtype == REAL:
             return entry
         return builder.select(cgutils.is_null(builder, entry), FLOATS.element(-math.inf), FLOATS.element(0))
 
-    return types.float32(matrix, types.intp, types.intp), emit
+    return REAL(matrix, types.intp, types.intp), emit
 
 
 @intrinsic

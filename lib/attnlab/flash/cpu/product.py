@@ -9,10 +9,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from attnlab.flash.cpu.compiling import compiled, intrinsic
-from attnlab.flash.cpu.host import BLOCKS, LANES
-from attnlab.flash.cpu.matrices import MATRIX, Matrix
-from attnlab.flash.cpu.vectors import (
+from .compiling import compiled, intrinsic
+from .host import BLOCKS, LANES, REAL
+from .matrices import MATRIX, Matrix
+from .vectors import (
     FLOATS,
     emit_address,
     emit_fma,
@@ -124,7 +124,7 @@ def _multiply(_: Any, out: Any, a: Any, b: Any, factor: Any, add: Any) -> Any:
     return types.void(out, a, b, factor, add), emit
 
 
-@compiled(types.void(MATRIX, MATRIX, MATRIX, types.float32, types.boolean))
+@compiled(types.void(MATRIX, MATRIX, MATRIX, REAL, types.boolean))
 def multiply(out: Matrix, a: Matrix, b: Matrix, factor: float, add: bool) -> None:
     """out = factor · a @ b, or with `add`, out += factor · a @ b.
 

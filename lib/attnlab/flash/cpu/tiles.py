@@ -5,15 +5,15 @@ import math
 import numpy as np
 from numba import types
 
-from attnlab.flash.cpu.compiling import compiled, inlined
-from attnlab.flash.cpu.host import KEY_TILE, LANES, QUERY_TILE
-from attnlab.flash.cpu.jobs import JOB, Job, head_of
-from attnlab.flash.cpu.matrices import MATRIX, Matrix, copy, fill
-from attnlab.flash.cpu.product import multiply
-from attnlab.flash.cpu.vectors import coin_flips, load, replace_first, splat, store
+from .compiling import compiled, inlined
+from .host import KEY_TILE, LANES, QUERY_TILE, REAL
+from .jobs import JOB, Job, head_of
+from .matrices import MATRIX, Matrix, copy, fill
+from .product import multiply
+from .vectors import coin_flips, load, replace_first, splat, store
 
 # The running maximum starts here and not at -inf, so a query with no keys yet never computes -inf - -inf.
-LOWEST = float(np.finfo(np.float32).min)
+LOWEST = float(np.finfo(REAL.name).min)
 
 
 @inlined
@@ -30,7 +30,7 @@ def copy_mask(scores: Matrix, job: Job, batch: int, head: int, queries: slice, k
     if job.boolean_mask:
         copy(scores, head_of(job.mask, batch, head, np.bool_)[queries, keys].T)
     else:
-        copy(scores, head_of(job.mask, batch, head, np.float32)[queries, keys].T)
+        copy(scores, head_of(job.mask, batch, head)[queries, keys].T)
 
 
 @compiled(

@@ -9,20 +9,23 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from attnlab.flash.cpu.compiling import inlined, intrinsic
-from attnlab.flash.cpu.host import LANES
+from .compiling import inlined, intrinsic
+from .host import LANES, REAL
 
 Vector = Any  # Only compiled code ever holds one.
 
-FLOAT, INT = ir.FloatType(), ir.IntType(32)
+_WIDE = REAL.bitwidth == 64
+FLOAT, INT = ir.DoubleType() if _WIDE else ir.FloatType(), ir.IntType(32)
+_NAME = f"v{LANES}f{REAL.bitwidth}"  # As LLVM's own functions spell it.
 FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
 _LANE_NUMBERS = INTS(list(range(LANES)))
-VECTOR = type("VectorType", (types.Type,), {})("Vector")
+VECTOR = type("VectorType", (types.Type,), {})(_NAME)
 register_model(type(VECTOR))(lambda manager, vector: models.PrimitiveModel(manager, vector, FLOATS))
 
 
@@ -36,7 +39,7 @@ def emit_splat(builder: Any, scalar: Any) -> Any:
 
 
 def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return _emit_call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, a, b, c)
+    return _emit_call(builder, f"llvm.fmuladd.{_NAME}", FLOATS, a, b, c)
 
 
 def emit_address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any) -> Any:
@@ -50,12 +53,12 @@ def emit_load(builder: Any, address: Any, count: Any = None) -> Any:
     address = builder.bitcast(address, FLOATS.as_pointer())
     if count is None:
         return builder.load(address, align=4)
-    name = f"llvm.masked.load.v{LANES}f32.p0"
+    name = f"llvm.masked.load.{_NAME}.p0"
     return _emit_call(builder, name, FLOATS, address, INT(4), _emit_first(builder, count), FLOATS(None))
 
 
 def emit_load_entries(builder: Any, kind: Any, address: Any) -> Any:
-    if kind.dtype == types.float32:
+    if kind.dtype == REAL:
         return emit_load(builder, address)
     flags = builder.load(builder.bitcast(address, ir.VectorType(ir.IntType(8), LANES).as_pointer()), align=1)
     return builder.select(
@@ -68,7 +71,7 @@ def emit_store(builder: Any, address: Any, vector: Any, count: Any = None) -> No
     if count is None:
         builder.store(vector, address, align=4)
     else:
-        name = f"llvm.masked.store.v{LANES}f32.p0"
+        name = f"llvm.masked.store.{_NAME}.p0"
         _emit_call(builder, name, ir.VoidType(), vector, address, INT(4), _emit_first(builder, count))
 
 
@@ -108,7 +111,7 @@ _define_operator(operator.truediv, "fdiv")
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
     """The same number in every lane."""
-    return _emitting(VECTOR(types.float32), emit_splat)
+    return _emitting(VECTOR(REAL), emit_splat)
 
 
 @intrinsic
@@ -167,13 +170,13 @@ def _emit_fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
 @intrinsic
 def lane_sum(_: Any, vector: Any) -> Any:
     """The sum of the lanes. Work across lanes is slow, which is why the tiled kernels do none."""
-    return _emitting(types.float32(VECTOR), lambda builder, x: _emit_fold(builder, x, ir.IRBuilder.fadd))
+    return _emitting(REAL(VECTOR), lambda builder, x: _emit_fold(builder, x, ir.IRBuilder.fadd))
 
 
 @intrinsic
 def lane_max(_: Any, vector: Any) -> Any:
     """The largest of the lanes."""
-    return _emitting(types.float32(VECTOR), lambda builder, x: _emit_fold(builder, x, _emit_maximum))
+    return _emitting(REAL(VECTOR), lambda builder, x: _emit_fold(builder, x, _emit_maximum))
 
 
 @intrinsic
@@ -191,29 +194,39 @@ def coin_flips(_: Any, seed: Any, first: Any, chance: Any) -> Any:
             builder.fcmp_ordered("<", uniform, emit_splat(builder, chance)), FLOATS(None), FLOATS(1.0)
         )
 
-    return _emitting(VECTOR(types.uint64, types.intp, types.float32), emit)
+    return _emitting(VECTOR(types.uint64, types.intp, REAL), emit)
 
 
 @intrinsic
 def _as_exponent(_: Any, vector: Any) -> Any:
     """Move each float's lowest bits to where its exponent is stored."""
+    bits = ir.VectorType(ir.IntType(REAL.bitwidth), LANES)
     return _emitting(
         VECTOR(VECTOR),
-        lambda builder, x: builder.bitcast(builder.shl(builder.bitcast(x, INTS), INTS(23)), FLOATS),
+        lambda builder, x: builder.bitcast(
+            builder.shl(builder.bitcast(x, bits), bits(_FORMAT.nmant)), FLOATS
+        ),
     )
 
 
 _LOG2_E = math.log2(math.e)
-# Adding this rounds a float to a whole number n, and leaves n + 127, the exponent of 2^n, in its lowest bits.
-_ROUNDER = 1.5 * 2**23 + 127
-# (2^r - 1) / r for |r| <= 1/2, highest power first, fitted for the least relative error in 2^r.
-_POLYNOMIAL = (0.000153533622, 0.00133988748, 0.00961843736, 0.0555033247, 0.240226479, 0.693147203)
+_FORMAT = np.finfo(REAL.name)
+_BIAS = _FORMAT.maxexp - 1  # The exponent of 2^n is stored as n + _BIAS, which is n + 127 in float32.
+# Adding this rounds a float to a whole number n, and leaves that exponent in its lowest bits.
+_ROUNDER = 1.5 * 2**_FORMAT.nmant + _BIAS
+_UNDERFLOW = -_BIAS / _LOG2_E
+# (2^r - 1) / r for |r| <= 1/2, highest power first: Taylor's series, or a fit for the least error in float32.
+_POLYNOMIAL = (
+    tuple(math.log(2) ** power / math.factorial(power) for power in range(13, 0, -1))
+    if _WIDE
+    else (0.000153533622, 0.00133988748, 0.00961843736, 0.0555033247, 0.240226479, 0.693147203)
+)
 
 
 @inlined
 def exp(x: Vector) -> Vector:
-    """e^x for x <= 0, as 2^n · 2^r with n whole. It is exactly 1 at 0, 0 from -88 down, and NaN at NaN."""
-    x = maximum(splat(-88.0), x)
+    """e^x for x <= 0, as 2^n · 2^r with n whole. It is exactly 1 at 0, 0 where it underflows, and NaN at NaN."""
+    x = maximum(splat(_UNDERFLOW), x)
     rounded = fma(x, splat(_LOG2_E), splat(_ROUNDER))
     r = fma(x, splat(_LOG2_E), splat(_ROUNDER) - rounded)
     power = splat(_POLYNOMIAL[0])

@@ -68,7 +68,8 @@ def _launch(kernel: Any, tiled: Tensor, tensors: tuple[Any, ...], options: Optio
     if mask is not None:
         mask = mask.expand(*q.shape[:3], k.shape[2])
     d, d_v = (max(triton.next_power_of_2(x.shape[3]), SMALLEST_BLOCK) for x in (q, v))
-    tile = min(max(TILE_BYTES // (max(d, d_v) * q.element_size()), SMALLEST_BLOCK), 64)
+    longest = 32 if q.dtype == torch.float32 else 64  # A product's rounding grows with its length.
+    tile = min(max(TILE_BYTES // (max(d, d_v) * q.element_size()), SMALLEST_BLOCK), longest)
     programs = tiled.shape[0] * tiled.shape[1] * triton.cdiv(tiled.shape[2], tile)
     described = [None if x is None else (x, tuple(x.shape), x.stride()) for x in (q, k, v, mask, *others)]
     dropout = (options.seed, options.dropout, dropout_gain(options)) if options.dropout else None
