@@ -12,7 +12,7 @@ from numba import types
 from .compiling import compiled, inlined
 from .host import KEY_TILE, LANES, REAL
 from .jobs import JOB, Job, head_of, scratch, share_of_tasks
-from .matrices import MATRIX, Matrix, fill, row_dots, whole_vectors
+from .matrices import MATRIX, Matrix, fill, prefetch, row_dots, whole_vectors
 from .product import multiply
 from .tiles import LOWEST, copy_mask, drop, kv_head_of
 from .vectors import exp, fma, lane_max, lane_sum, load, maximum, splat, store
@@ -91,6 +91,7 @@ def _softmax_gradient(grads: Matrix, weights: Matrix) -> None:
 def _add_dots(out: Matrix, a: Matrix, b: Matrix, factor: float) -> None:
     """out += factor · a bᵀ."""
     for column in range(0, len(b), LANES):
+        prefetch(b, column + 2 * LANES, LANES)
         for row in range(len(a)):
             store(out, row, column, fma(splat(factor), row_dots(a, row, b, column), load(out, row, column)))
 
@@ -100,6 +101,7 @@ def _blend(out: Matrix, weights: Matrix, b: Matrix, factor: float) -> None:
     """out = factor · weights @ b, a tile at a time, so that b comes from main memory only once."""
     for first in range(0, len(b), KEY_TILE):
         rows = b[first : first + KEY_TILE]
+        prefetch(b, first + KEY_TILE, KEY_TILE)
         multiply(out, weights[:, first : first + len(rows)], rows, factor, first > 0)
 
 

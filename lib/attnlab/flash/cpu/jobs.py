@@ -18,7 +18,7 @@ from attnlab.flash.arguments import Options, dropout_gain
 from attnlab.native import run_on_threads
 
 from .compiling import compile_callback, inlined, intrinsic
-from .host import REAL
+from .host import CACHE_LINE, REAL
 from .matrices import Matrix
 
 Job = Any  # A record with the fields of _JOB.
@@ -40,7 +40,6 @@ JOB = numba.from_dtype(_JOB)
 _pack_numbers = struct.Struct(f"{len(_INTEGERS)}q3d").pack
 _pack_tensor = struct.Struct(f"{_TENSOR.itemsize // 8}q").pack
 _ABSENT = bytes(_TENSOR.itemsize)
-_CACHE_LINE = 16  # In floats.
 _Buffer = ctypes.c_int64 * (_JOB.itemsize // 8)
 
 
@@ -61,7 +60,7 @@ def run(
     """
     q, _, _, mask = tensors[:4]
     assert q is not None
-    slots, slot_size = scratch[0], -(-scratch[1] // _CACHE_LINE) * _CACHE_LINE
+    slots, slot_size = scratch[0], -(-scratch[1] // CACHE_LINE) * CACHE_LINE
     memory = q.new_empty(workers * slots * slot_size)
     boolean_mask = mask is not None and mask.dtype == torch.bool
     scale, causal, dropout, seed = options

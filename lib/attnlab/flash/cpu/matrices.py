@@ -3,16 +3,19 @@
 import math
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
 from .compiling import compiled, inlined, intrinsic
-from .host import LANES, REAL
+from .host import CACHE_LINE, LANES, REAL
 from .vectors import (
     FLOATS,
+    INT,
     INTS,
     VECTOR,
     emit_address,
+    emit_call,
     emit_fma,
     emit_load,
     emit_load_entries,
@@ -43,6 +46,24 @@ def fill(out: Matrix, number: float) -> None:
 def whole_vectors(count: int) -> int:
     """Round up to a multiple of LANES."""
     return (count + LANES - 1) // LANES * LANES
+
+
+@inlined
+def prefetch(matrix: Matrix, first: int, count: int) -> None:
+    """Ask for these rows from main memory, and go on without waiting. Rows past the end do no harm."""
+    for row in range(first, first + count):
+        for column in range(0, matrix.shape[1], CACHE_LINE):
+            _prefetch_line(matrix, row, column)
+
+
+@intrinsic
+def _prefetch_line(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = emit_address(context, builder, matrix, *values)
+        to_read, every_level, data = INT(0), INT(3), INT(1)
+        emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), address, to_read, every_level, data)
+
+    return types.void(matrix, types.intp, types.intp), emit
 
 
 @intrinsic

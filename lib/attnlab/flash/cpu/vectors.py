@@ -39,7 +39,7 @@ def emit_splat(builder: Any, scalar: Any) -> Any:
 
 
 def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return _emit_call(builder, f"llvm.fmuladd.{_NAME}", FLOATS, a, b, c)
+    return emit_call(builder, f"llvm.fmuladd.{_NAME}", FLOATS, a, b, c)
 
 
 def emit_address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any) -> Any:
@@ -54,7 +54,7 @@ def emit_load(builder: Any, address: Any, count: Any = None) -> Any:
     if count is None:
         return builder.load(address, align=4)
     name = f"llvm.masked.load.{_NAME}.p0"
-    return _emit_call(builder, name, FLOATS, address, INT(4), _emit_first(builder, count), FLOATS(None))
+    return emit_call(builder, name, FLOATS, address, INT(4), _emit_first(builder, count), FLOATS(None))
 
 
 def emit_load_entries(builder: Any, kind: Any, address: Any) -> Any:
@@ -72,14 +72,14 @@ def emit_store(builder: Any, address: Any, vector: Any, count: Any = None) -> No
         builder.store(vector, address, align=4)
     else:
         name = f"llvm.masked.store.{_NAME}.p0"
-        _emit_call(builder, name, ir.VoidType(), vector, address, INT(4), _emit_first(builder, count))
+        emit_call(builder, name, ir.VoidType(), vector, address, INT(4), _emit_first(builder, count))
 
 
 def _emit_first(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", _LANE_NUMBERS, emit_splat(builder, builder.trunc(count, INT)))
 
 
-def _emit_call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def emit_call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
