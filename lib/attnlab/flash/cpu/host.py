@@ -23,6 +23,6 @@ LANES = _BITS // REAL.bitwidth
 CACHE_LINE = 512 // REAL.bitwidth  # In numbers.
 # A product keeps a block of sums in registers, beside one row of inputs and a scalar. These are the blocks'
 # widths in vectors, each with its heights. The first does most of the work, and the others cover the edges.
-BLOCKS = {4: (4, 1), 3: (4, 1), 2: (8, 1), 1: (8, 1)} if REGISTERS == 32 else {2: (6, 4, 2, 1), 1: (8, 1)}
+BLOCKS = {4: (4, 1), 3: (4, 1), 2: (8, 1), 1: (8, 1)} if REGISTERS == 32 else {2: (5, 4, 2, 1), 1: (8, 1)}
 # In float32, a tile of scores is half of a first-level cache of 32 KB.
 KEY_TILE = QUERY_TILE = 64

@@ -24,6 +24,7 @@ from .vectors import (
 
 # Terms are summed in runs of this many, and then the runs are. That rounds half as much as one long sum.
 RUN = 8
+_LARGEST = max(BLOCKS), max(BLOCKS[max(BLOCKS)])
 
 
 class _Product(NamedTuple):
@@ -58,20 +59,29 @@ class _Product(NamedTuple):
         """The sums stay in registers, so height × width multiplications need only height + width loads."""
         builder, integer = self.builder, self.depth.type
         totals = self._zeros(len(rows) * width)
-        with cgutils.for_range_slice(builder, integer(0), self.depth, integer(RUN)) as (start, _):
-            sums, end = self._zeros(len(totals)), emit_plus(builder, start, RUN)
+
+        def add_term(sums: list[Any], index: Any) -> None:
+            right = [emit_load(builder, at, lanes) for at in self._vectors(self.b(index, column), width)]
+            for i, row in enumerate(rows):
+                left = emit_splat(builder, builder.load(self.a(row, index)))
+                for place, vector in zip(sums[i * width :], right, strict=False):
+                    builder.store(emit_fma(builder, left, vector, builder.load(place)), place)
+
+        done = cgutils.alloca_once_value(builder, integer(0))
+        # The largest block does most of the work, so its whole runs are written out, without a loop.
+        if (width, len(rows)) == _LARGEST:
+            with self._steps(done, self.depth, RUN) as start, self._run(totals) as sums:
+                for step in range(RUN):
+                    add_term(sums, emit_plus(builder, start, step))
+        with (
+            cgutils.for_range_slice(builder, builder.load(done), self.depth, integer(RUN)) as (start, _),
+            self._run(totals) as sums,
+        ):
+            end = emit_plus(builder, start, RUN)
             stop = builder.select(builder.icmp_signed("<", end, self.depth), end, self.depth)
             with cgutils.for_range(builder, stop, start) as loop:
-                right = [
-                    emit_load(builder, at, lanes) for at in self._vectors(self.b(loop.index, column), width)
-                ]
-                for i, row in enumerate(rows):
-                    left = emit_splat(builder, builder.load(self.a(row, loop.index)))
-                    for place, vector in zip(sums[i * width :], right, strict=False):
-                        builder.store(emit_fma(builder, left, vector, builder.load(place)), place)
+                add_term(sums, loop.index)
             _forbid_unrolling(builder)
-            for total, place in zip(totals, sums, strict=True):
-                builder.store(builder.fadd(builder.load(total), builder.load(place)), total)
 
         addresses = [at for row in rows for at in self._vectors(self.out(row, column), width)]
         with builder.if_else(self.add) as (adding, replacing):
@@ -84,6 +94,14 @@ class _Product(NamedTuple):
             with replacing:
                 for at, total in zip(addresses, totals, strict=True):
                     emit_store(builder, at, builder.fmul(self.factor, builder.load(total)), lanes)
+
+    @contextmanager
+    def _run(self, totals: list[Any]) -> Iterator[list[Any]]:
+        """Yield new sums, and then add them to the totals."""
+        builder, sums = self.builder, self._zeros(len(totals))
+        yield sums
+        for total, place in zip(totals, sums, strict=True):
+            builder.store(builder.fadd(builder.load(total), builder.load(place)), total)
 
     def _zeros(self, count: int) -> list[Any]:
         return [cgutils.alloca_once_value(self.builder, FLOATS(None)) for _ in range(count)]
