@@ -1,4 +1,4 @@
-"""How long `check` takes in a real kernel, from sending the cell to receiving its verdict.
+"""How long each chapter's first cell and `check` take in a real kernel, from sending the cell to its result.
 
 Each exercise is timed with its right answer and with a known mistake: once cold, then warm.
 """
@@ -34,10 +34,10 @@ def main() -> None:
                 first, *rest = (run(f"check({exercise.id!r})") for _ in range(REPEATS + 1))
                 return first, statistics.median(rest)
 
-            run(
-                f"from __future__ import annotations\n{chapter.imports}\nfrom attngrade import "
-                "check\nstudent_id = 'benchmark'"
-            )
+            cells = course.read_assignment(chapter)["cells"]
+            first_cell = next("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+            print(f"{f'CHAPTER {chapter.number}, first cell':<28}{1000 * run(first_cell):>14.0f}")
+            run("student_id = 'benchmark'")
             for exercise in chapter.exercises:
                 right = time_check(exercise, model_answer(exercise, "benchmark"))
                 wrong = time_check(exercise, wrong_answers(exercise, "benchmark")[0])
