@@ -28,6 +28,11 @@ class Plot:
     figure: Figure
     alt: str
 
+    @property
+    def width(self) -> int:
+        """On the screen. The picture has more pixels than that, to stay sharp on a fine one."""
+        return round(self.figure.get_figwidth() * _SCREEN_DPI)
+
     def show(self) -> None:
         display(self.forms(), raw=True)
 
@@ -38,9 +43,10 @@ class Plot:
         # A palette makes the file a third of the size, and the picture is stored twice.
         Image.open(full_colour).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "png")
         png = base64.b64encode(file.getvalue()).decode()
-        width = round(self.figure.get_figwidth() * _SCREEN_DPI)
         source = f"data:image/png;base64,{png}"
-        tag = f'<img alt="{html.escape(self.alt)}" width="{width}" style="max-width:100%" src="{source}">'
+        tag = (
+            f'<img alt="{html.escape(self.alt)}" width="{self.width}" style="max-width:100%" src="{source}">'
+        )
         return {"text/html": tag, "image/png": png, "text/plain": self.alt}
 
 
@@ -154,14 +160,15 @@ def slider(draw: Callable[[Any], Plot], label: str, values: Sequence[Any], start
     """Show `draw(value)` under a slider. A reader without a kernel sees `draw(start)` as a still picture."""
     import ipywidgets
 
-    forms = cache(lambda value: draw(value).forms())
+    first = draw(start)
+    forms = cache(lambda value: (first if value == start else draw(value)).forms())
     control = ipywidgets.SelectionSlider(options=values, value=start, description=label)
     picture = ipywidgets.HTML(forms(start)["text/html"])
     control.observe(lambda change: setattr(picture, "value", forms(change.new)["text/html"]), "value")
     widget = ipywidgets.VBox([control, picture])._repr_mimebundle_()
     # Without the HTML form, since JupyterLab would prefer it to the widget.
     still = {kind: data for kind, data in forms(start).items() if kind != "text/html"}
-    display(widget | still, raw=True, metadata={"image/png": {"alt": still["text/plain"]}})
+    display(widget | still, raw=True, metadata={"image/png": {"alt": first.alt, "width": first.width}})
 
 
 def _array(values: Any) -> np.ndarray:

@@ -139,6 +139,15 @@ def test_the_solution_earns_every_point_and_draws_every_figure(chapter, run_agai
     assert len(nbformat.writes(notebook).encode()) < 1_500_000
 
 
+def test_every_stored_figure_has_its_size_on_the_screen(chapter):
+    figures = [
+        each for each in outputs(read(solution(chapter.number))) if "image/png" in each.get("data", {})
+    ]
+    assert figures
+    for figure in figures:
+        assert 'width="' in figure.data.get("text/html", "") or figure.metadata["image/png"]["width"]
+
+
 def test_the_chapter_keeps_to_the_courses_pattern(chapter):
     assert 5 <= sum(not exercise.extension for exercise in chapter.exercises) <= 9
     elsewhere = {exercise.id for other in CHAPTERS if other is not chapter for exercise in other.exercises}
