@@ -21,8 +21,9 @@ def model_answer(exercise: Exercise, student_id: str, slips: Mapping[str, Slip] 
     if isinstance(exercise, Proof):
         return _proof(exercise, slips.get("proof", parts["proof"]).answer)
     if not isinstance(exercise, ByHand):
+        texts = {name: slips.get(name, part).answer for name, part in parts.items()}
         return _assignment(
-            exercise, {name: json.dumps(slips.get(name, part).answer) for name, part in parts.items()}
+            exercise, {name: json.dumps(text, ensure_ascii=False) for name, text in texts.items()}
         )
     known = solve(exercise, student_id, slips)
     return _assignment(exercise, {name: _literal(known[name]) for name in parts})
