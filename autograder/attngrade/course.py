@@ -37,8 +37,9 @@ def one_or_all(wanted: str | None) -> tuple[Chapter, ...]:
     return (find_chapter(wanted),) if wanted else chapters()
 
 
+@cache
 def read_assignment(chapter: Chapter) -> Any:
-    """As plain JSON, since importing nbformat takes two seconds."""
+    """As plain JSON, since importing nbformat takes two seconds. Callers share it, and must not change it."""
     return json.loads((paths.ASSIGNMENTS / chapter.file_name).read_bytes())
 
 
