@@ -70,8 +70,9 @@ def test_the_release_is_the_assignment_with_its_hand_out_and_no_secret(released)
     for cell in cells:
         cell.metadata.pop("tags", None)
     original = nbformat.read(assignment("06"), 4).cells
-    (changed,) = (cell for cell, before in zip(cells, original, strict=True) if cell != before)
-    assert changed.source.endswith("marked by a person.)*")
+    (question,) = (cell for cell in original if "solutions/" in cell.source)
+    question.source = question.source.partition("marked by a person.")[0] + "marked by a person.)*"
+    assert cells == original
 
 
 def test_validate_names_the_one_wrong_answer_with_only_the_hand_out(released, tmp_path):

@@ -36,7 +36,7 @@ def attend(path):
 
 
 def assert_matches_reference(case, attend, oracle=reference):
-    exact = [x.float() for x in case.results(oracle, torch.float64)]
+    exact = [x.to(case.q.dtype) for x in case.results(oracle, torch.float64)]
     torch.testing.assert_close(case.results(attend), exact, atol=2e-5, rtol=2e-5)
 
 
@@ -122,10 +122,12 @@ def test_a_nan_key_reaches_only_the_causal_queries_that_see_it(attend):
 
 
 @pytest.mark.parametrize(("queries", "keys"), SIZES)
-def test_nothing_beside_a_tensor_is_read(attend, queries, keys):
+def test_nothing_beside_a_tensor_is_read(attend, path, queries, keys):
+    # Widened later, a tensor would be copied away from what surrounds it.
+    dtype = torch.float64 if path == "numba in float64" else torch.float32
     case = plain_case(queries, keys, width=21, heads=1, mask=torch.zeros(queries, keys))
     for name in ("q", "k", "v", "mask", "grad_out"):
-        surrounded = torch.nn.functional.pad(getattr(case, name), (1, 16, 1, 16), value=math.nan)
+        surrounded = torch.nn.functional.pad(getattr(case, name).to(dtype), (1, 16, 1, 16), value=math.nan)
         setattr(case, name, surrounded[..., 1:-16, 1:-16])
     assert_matches_reference(case, attend)
 
